@@ -1,0 +1,1 @@
+"""Listing, decoding, masks, stores and export formats. Nothing here knows Dask."""

@@ -1,0 +1,1 @@
+"""The work that maps over a corpus: the only layer that builds Dask tasks."""

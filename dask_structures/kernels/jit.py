@@ -1,0 +1,31 @@
+"""Numba's options, in one place."""
+
+from collections.abc import Callable
+from typing import TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., object])
+
+# Fused multiply-add is the only liberty taken: a site's bits must not depend on which SIMD lane
+# or loop remainder computes it, and NaN checks must survive.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a serial loop that releases the GIL, and keep it in Numba's disk cache."""
+    return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+
+
+def summing_kernel(function: Function) -> Function:
+    """A `kernel` whose sums may be reordered, so that they vectorise.
+
+    The same array always gives the same bits, but another slicing of it may not.
+    """
+    options = _OPTIONS | {"fastmath": {"contract", "reassoc", "nsz"}}
+    return cast(Function, numba.njit(cache=True, **options)(function))
+
+
+def inline(function: Function) -> Function:
+    """A small helper that LLVM inlines into the kernels that call it."""
+    return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))

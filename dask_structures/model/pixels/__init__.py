@@ -1,0 +1,1 @@
+"""Models whose site is a pixel: local structure, after Goswami, Kalkan and Krüger."""
