@@ -1,0 +1,43 @@
+"""The features of Kumar and Hebert, "Man-made structure detection in natural images" (2003)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dask_structures.kernels.gradients import RADIUS, gaussian_taps
+from dask_structures.kernels.paper_features import WINDOWS, paper_features
+from dask_structures.kernels.windows import BLOCK, CELL
+from dask_structures.model.stages import register_stage
+
+
+def as_rows(image: np.ndarray) -> np.ndarray:
+    """An image as the kernels take it: `(height, width * channels)`, of one of two types."""
+    if image.dtype != np.uint8:
+        image = np.clip(image, -1e6, 1e6, dtype=np.float32)  # so that cubes stay finite
+    rows = np.ascontiguousarray(image).reshape(len(image), -1)
+    rows.flags.writeable = False  # Numba would compile read-only and writable arrays apart
+    return rows
+
+
+@register_stage("kumar-hebert")
+@dataclass(frozen=True)
+class PaperFeatures:
+    """Fourteen statistics of orientation histograms over windows of 16, 32 and 64 pixels.
+
+    Per window: the logarithms of the histogram's mean and of its heaved second moment, the sine
+    of the angle between its two highest peaks, and the cosine of twice the highest one's angle.
+    Last come the alignments of the highest peak between one window and the next.
+    """
+
+    sigma: float = 0.75
+    bins: int = 48
+    bin_sigma: float = 0.7
+
+    site = BLOCK
+    reach = (CELL << WINDOWS - 1) - CELL + RADIUS
+
+    def __call__(self, image: np.ndarray, /) -> np.ndarray:
+        if self.bins < 4:
+            raise ValueError("an orientation histogram needs at least 4 bins")
+        taps, bin_taps = gaussian_taps(self.sigma), gaussian_taps(self.bin_sigma)[0]
+        return paper_features(as_rows(image), image.shape[1], self.bins, taps, bin_taps)
