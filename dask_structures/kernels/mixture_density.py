@@ -1,0 +1,80 @@
+"""Log densities of Gaussian mixtures, a tile of rows at a time.
+
+A component is given as `whiteners[k]`: an even number of rows `[bias, weights...]`, lower
+triangular in the weights, whose squared outputs sum to half the Mahalanobis distance. Its
+log density, weight included, is `offsets[k]` less that sum.
+"""
+
+import numpy as np
+
+from dask_structures.kernels.elementary import exp, log
+from dask_structures.kernels.jit import inline, kernel
+from dask_structures.kernels.wide import WIDE_BYTES, aligned_zeros, load_wide, store
+
+TILE = 128
+NEGLIGIBLE = -60.0
+"""A log ratio below which a component adds nothing to a sum, even in float64."""
+
+
+@inline
+def gather_tile(features: np.ndarray, start: int, tile: np.ndarray) -> int:
+    """Copy the next rows of `(feature, row)` into a flat tile, and return how many there were."""
+    count = min(TILE, features.shape[1] - start)
+    for feature in range(features.shape[0]):
+        for row in range(count):
+            tile[feature * TILE + row] = features[feature, np.uintp(start + row)]
+    return count
+
+
+@inline
+def score_tile(
+    tile: np.ndarray, whiteners: np.ndarray, offsets: np.ndarray, scores: np.ndarray
+) -> None:
+    """Write each component's weighted log density of each of the tile's rows."""
+    n_components, n_outputs, n_terms = whiteners.shape
+    for k in range(n_components):
+        for row in range(0, TILE, WIDE_BYTES // tile.itemsize):
+            first = load_wide(tile, row)
+            score = first * 0 + offsets[k]
+            for i in range(0, n_outputs, 2):
+                upper = first * whiteners[k, i, 1] + whiteners[k, i, 0]
+                lower = first * whiteners[k, i + 1, 1] + whiteners[k, i + 1, 0]
+                for j in range(1, min(i + 2, n_terms - 1)):
+                    values = load_wide(tile, j * TILE + row)
+                    upper = upper + values * whiteners[k, np.uintp(i), np.uintp(j + 1)]
+                    lower = lower + values * whiteners[k, np.uintp(i + 1), np.uintp(j + 1)]
+                score = score - upper * upper - lower * lower
+            store(scores, k * TILE + row, score)
+
+
+@inline
+def highest_scores(scores: np.ndarray, first: int, last: int, highest: np.ndarray) -> None:
+    highest[:] = -np.inf
+    for k in range(first, last):
+        for row in range(TILE):
+            highest[row] = max(highest[row], scores[np.uintp(k * TILE + row)])
+
+
+@kernel
+def log_densities(
+    features: np.ndarray, whiteners: np.ndarray, offsets: np.ndarray, bounds: np.ndarray
+) -> np.ndarray:
+    """Return `(mixture, row)`, where mixture `m` has components `bounds[m]:bounds[m + 1]`."""
+    out = np.empty((len(bounds) - 1, features.shape[1]), whiteners.dtype)
+    tile = aligned_zeros(len(features) * TILE, whiteners)
+    scores = aligned_zeros(len(offsets) * TILE, whiteners)
+    highest = aligned_zeros(TILE, whiteners)
+    total = np.empty(TILE)
+    for start in range(0, features.shape[1], TILE):
+        count = gather_tile(features, start, tile)
+        score_tile(tile, whiteners, offsets, scores)
+        for m in range(len(out)):
+            highest_scores(scores, bounds[m], bounds[m + 1], highest)
+            total[:] = 0
+            for k in range(bounds[m], bounds[m + 1]):
+                for row in range(TILE):
+                    gap = scores[np.uintp(k * TILE + row)] - highest[row]
+                    total[row] += exp(max(gap, NEGLIGIBLE))
+            for row in range(count):
+                out[m, np.uintp(start + row)] = highest[row] + log(total[row])
+    return out
