@@ -3,9 +3,14 @@
 Images come as `(height, width * channels)`, so that one compiled loop serves grey and RGB.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
-from dask_structures.kernels.jit import inline
+from dask_structures.kernels import lanes
+from dask_structures.kernels.lanes import WIDTH, Lanes, if_greater, load, store
+from dask_structures.kernels.subroutine import allocator, inline, subroutine
+from dask_structures.kernels.windows import CELL, cell_place
 
 RADIUS = 2
 TAPS = 2 * RADIUS + 1
@@ -20,6 +25,28 @@ def gaussian_taps(sigma: float) -> np.ndarray:
     return np.array([bell / (2 * bell.sum() - 1), slope / (2 * slope @ distance)], f32)
 
 
+class Scan(NamedTuple):
+    """The state of a pass down an image."""
+
+    width: int
+    bins: int
+    taps: np.ndarray
+    lines: np.ndarray
+    """The grey row `r` at `(r + RADIUS) % TAPS`, then a smoothed and a differentiated row."""
+    cell_places: np.ndarray
+    places: np.ndarray
+    votes: np.ndarray
+
+
+@allocator
+def start_scan(width: int, bins: int, taps: np.ndarray) -> Scan:
+    rows = lanes.zeros(3, width)
+    for x in range(width):
+        rows[0, x] = cell_place(x // CELL, width)
+    lines = lanes.zeros(TAPS + 2, width + WIDTH)
+    return Scan(width, bins, taps, lines, rows[0], rows[1].view(np.uint32), rows[2])
+
+
 @inline
 def grey_level(red: f32, green: f32, blue: f32) -> f32:
     """Luma, written so that three equal channels give back exactly their value."""
@@ -27,9 +54,8 @@ def grey_level(red: f32, green: f32, blue: f32) -> f32:
 
 
 @inline
-def read_grey(pixels: np.ndarray, line: np.ndarray) -> None:
+def read_grey(pixels: np.ndarray, width: int, line: np.ndarray) -> None:
     """Fill `line` with a row's grey levels, repeating each end `RADIUS` times."""
-    width = len(line) - 2 * RADIUS
     if len(pixels) == width:
         for x in range(width):
             line[x + RADIUS] = pixels[x]
@@ -44,62 +70,56 @@ def read_grey(pixels: np.ndarray, line: np.ndarray) -> None:
 
 
 @inline
-def gradient_row(
-    image: np.ndarray, y: int, taps: np.ndarray, lines: np.ndarray, gradient: np.ndarray
-) -> None:
-    """Write row `y`'s x and y derivatives into `gradient`. Rows must be asked for in order.
-
-    `lines`, of shape `(TAPS + 2, width + 2 * RADIUS)`, carries the last grey rows between calls.
-    """
-    last = len(image) - 1
-    for ahead in range(-RADIUS if y == 0 else RADIUS, RADIUS + 1):
-        read_grey(image[min(max(y + ahead, 0), last)], lines[(y + ahead + RADIUS) % TAPS])
-
+def filter_down(lines: np.ndarray, y: int, taps: np.ndarray) -> None:
+    """Smooth and differentiate down the columns at row `y`, into the last two of `lines`."""
     s0, s1, s2, d1, d2 = taps[0, 0], taps[0, 1], taps[0, 2], taps[1, 1], taps[1, 2]
-    a, b, c = lines[y % TAPS], lines[(y + 1) % TAPS], lines[(y + 2) % TAPS]
-    d, e = lines[(y + 3) % TAPS], lines[(y + 4) % TAPS]
-    level, slope = lines[TAPS], lines[TAPS + 1]
-    for x in range(len(level)):
-        level[x] = s0 * c[x] + s1 * (b[x] + d[x]) + s2 * (a[x] + e[x])
-        slope[x] = d1 * (d[x] - b[x]) + d2 * (e[x] - a[x])
-
-    dx, dy = gradient[0], gradient[1]
-    for x in range(len(dx)):
-        dx[x] = d1 * (level[x + 3] - level[x + 1]) + d2 * (level[x + 4] - level[x])
-        dy[x] = (
-            s0 * slope[x + 2] + s1 * (slope[x + 1] + slope[x + 3]) + s2 * (slope[x] + slope[x + 4])
-        )
+    for x in range(0, lines.shape[1], WIDTH):
+        up2, up1 = load(lines, (y % TAPS, x)), load(lines, ((y + 1) % TAPS, x))
+        here = load(lines, ((y + 2) % TAPS, x))
+        down1, down2 = load(lines, ((y + 3) % TAPS, x)), load(lines, ((y + 4) % TAPS, x))
+        store(lines, (TAPS, x), s0 * here + s1 * (up1 + down1) + s2 * (up2 + down2))
+        store(lines, (TAPS + 1, x), d1 * (down1 - up1) + d2 * (down2 - up2))
 
 
 @inline
-def orientation_bin(dx: f32, dy: f32, bins: f32) -> f32:
+def gradient_at(lines: np.ndarray, x: int, taps: np.ndarray) -> tuple[Lanes, Lanes]:
+    """The x and y derivatives of 16 pixels, after `filter_down`."""
+    level, slope = TAPS, TAPS + 1
+    dx = taps[1, 1] * (load(lines, (level, x + 3)) - load(lines, (level, x + 1)))
+    dx += taps[1, 2] * (load(lines, (level, x + 4)) - load(lines, (level, x)))
+    dy = taps[0, 0] * load(lines, (slope, x + 2))
+    dy += taps[0, 1] * (load(lines, (slope, x + 1)) + load(lines, (slope, x + 3)))
+    dy += taps[0, 2] * (load(lines, (slope, x)) + load(lines, (slope, x + 4)))
+    return dx, dy
+
+
+@inline
+def orientation_bin(dx: Lanes, dy: Lanes, bins: int) -> Lanes:
     """The nearest of `bins` directions from 0 to 180 degrees. In range even for NaN."""
-    across, down = abs(dx), abs(dy)
-    t = (down - across) / (down + across + f32(1e-20))
+    across, down = lanes.fabs(dx), lanes.fabs(dy)
+    t = (down - across) / (down + across + 1e-20)
     u = t * t
-    # atan(t) / pi on -1..1, to 0.005 degrees
-    turn = t * (f32(0.3180596) + u * (f32(-0.1022332) + u * (f32(0.0465574) - u * f32(0.0124098))))
-    nearest = np.floor((turn + f32(0.25)) * bins + f32(0.5))
-    nearest = bins - nearest if dx * dy < 0 else nearest
-    return nearest if (nearest > 0) & (nearest < bins) else f32(0)
+    turn = t * (0.3180596 + u * (-0.1022332 + u * (0.0465574 - u * 0.0124098)))  # atan(t) / pi
+    nearest = lanes.floor(turn * bins + (0.25 * bins + 0.5))
+    nearest = if_greater(0, dx * dy, bins - nearest, nearest)
+    return if_greater(bins, nearest, max(nearest, 0), 0)
 
 
-@inline
-def cast_votes(
-    gradient: np.ndarray, bins: int, stride: int, offsets: np.ndarray, places: np.ndarray
-) -> None:
-    """Work out where each pixel's vote goes, and leave its magnitude in `gradient[2]`."""
-    dx, dy, magnitude = gradient[0], gradient[1], gradient[2]
-    for x in range(len(dx)):
-        magnitude[x] = np.sqrt(dx[x] * dx[x] + dy[x] * dy[x])
-        nearest = np.int32(orientation_bin(dx[x], dy[x], f32(bins)))
-        places[x] = nearest * np.int32(stride) + offsets[x]
+@subroutine
+def histogram_cells(image: np.ndarray, top: int, scan: Scan, cells: np.ndarray) -> None:
+    """Sum gradient magnitude by orientation into the row of cells that starts at pixel row `top`.
 
-
-@inline
-def count_votes(places: np.ndarray, magnitude: np.ndarray, cells: np.ndarray) -> None:
-    # Neighbours often share a bin, so they take turns: adding to one place twice running stalls.
-    for first in range(8):
-        for cell in range((len(places) + 7 - first) // 8):
-            x = np.uint64(8 * cell + first)
-            cells[places[x]] += magnitude[x]
+    Rows of cells must be asked for in order.
+    """
+    width, bins, taps, lines, cell_places, places, votes = scan
+    last = len(image) - 1
+    for y in range(top, min(top + CELL, last + 1)):
+        for ahead in range(y + RADIUS if y else -RADIUS, y + RADIUS + 1):
+            read_grey(image[min(max(ahead, 0), last)], width, lines[(ahead + RADIUS) % TAPS])
+        filter_down(lines, y, taps)
+        for x in range(0, width, WIDTH):
+            dx, dy = gradient_at(lines, x, taps)
+            store(votes, x, lanes.sqrt(dx * dx + dy * dy))
+            store(places, x, orientation_bin(dx, dy, bins) * cells.shape[1] + load(cell_places, x))
+        for x in range(width):
+            cells.flat[places[x]] += votes[x]

@@ -1,22 +1,41 @@
-"""Sums over windows of 16, 32, 64... pixels centred on each block, one row of blocks at a time.
+"""Means over windows of 16, 32, 64... pixels centred on each block, one row of blocks at a time.
 
 Pixels are summed into 8x8 cells. Four cells make a block, and four others make a *corner*: the
 16x16 square centred on a block's top left. Every larger window is a square of corners. Each sum
 has a fixed order, so a block's bits do not depend on where the image was cut.
 
-A *plane* is `(channel, stride)` laid flat, with `MARGIN` zeros before and after each channel's
-blocks, so that one long loop serves all channels. A row of cells is two planes: the blocks' left
-halves, then their right halves.
+Rows of blocks and of corners are `(channel, stride)`, with `MARGIN` zeros at either end. A row of
+cells is twice as wide: the blocks' left halves, then their right halves.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
-from dask_structures.kernels.jit import inline, kernel
+from dask_structures.kernels import lanes
+from dask_structures.kernels.lanes import WIDTH, load, store
+from dask_structures.kernels.subroutine import allocator, inline, subroutine
 
 BLOCK = 16
 CELL = 8
 MARGIN = 4
 RING = 2 * MARGIN
+
+
+class Pool(NamedTuple):
+    """The sums that the windows of the next rows of blocks still need."""
+
+    height: int
+    width: int
+    windows: int
+    cells: np.ndarray
+    """For the caller to clear and fill: the row of cells `r` belongs at `r % 3`."""
+    blocks: np.ndarray
+    corners: np.ndarray
+    tall: np.ndarray
+    shares: np.ndarray
+    means: np.ndarray
+    """The result: `(channel, window * columns + column)`."""
 
 
 @inline
@@ -30,26 +49,55 @@ def corners_beyond(window: int) -> int:
     return (1 << window) // 2
 
 
-@kernel
-def cell_offsets(width: int, plane: int) -> np.ndarray:
-    """For each pixel of a row, its cell's place in channel 0 of a row of cells."""
-    offsets = np.empty(width, np.int32)
-    for x in range(width):
-        offsets[x] = MARGIN + x // BLOCK + (x // CELL % 2) * plane
-    return offsets
+@inline
+def _stride(width: int) -> int:
+    return lanes.padded(blocks_in(width) + 2 * MARGIN)
 
 
-@kernel
-def fold_cells(
-    above: np.ndarray, upper: np.ndarray, lower: np.ndarray, blocks: np.ndarray, corners: np.ndarray
-) -> None:
-    """Sum the two rows of cells in a row of blocks, and the row above, into blocks and corners."""
-    plane = len(blocks)
-    above_right, upper_right, lower_right = above[plane:], upper[plane:], lower[plane:]
-    for i in range(plane):
-        blocks[i] = (upper[i] + upper_right[i]) + (lower[i] + lower_right[i])
-    for i in range(plane - 1):
-        corners[i + 1] = (above_right[i] + above[i + 1]) + (upper_right[i] + upper[i + 1])
+@inline
+def cell_place(cell: int, width: int) -> int:
+    """Where a row of cells keeps its `cell`-th from the left."""
+    return MARGIN + cell // 2 + cell % 2 * _stride(width)
+
+
+@allocator
+def start_pool(height: int, width: int, channels: int, windows: int) -> Pool:
+    stride, columns = _stride(width), blocks_in(width)
+    return Pool(
+        height,
+        width,
+        windows,
+        lanes.zeros(3 * channels, 2 * stride).reshape(3, channels, 2 * stride),
+        lanes.zeros(RING * channels, stride).reshape(RING, channels, stride),
+        lanes.zeros(RING * channels, stride).reshape(RING, channels, stride),
+        lanes.zeros(channels, stride + WIDTH),
+        lanes.zeros(1, columns)[0],
+        lanes.zeros(channels, (windows - 1) * columns + lanes.padded(columns)),
+    )
+
+
+@subroutine
+def clear(cells: np.ndarray) -> None:
+    for channel in range(len(cells)):
+        for x in range(0, cells.shape[1], WIDTH):
+            store(cells, (channel, x), lanes.splat(0))
+
+
+@subroutine
+def fold_cells(pool: Pool, row: int) -> None:
+    """Sum the cells of a row of blocks, once both their rows are filled, into blocks and corners."""
+    cells, blocks, corners = pool.cells, pool.blocks, pool.corners
+    above, upper, lower = (2 * row + 2) % 3, 2 * row % 3, (2 * row + 1) % 3
+    _, channels, stride = blocks.shape
+    for c in range(channels):
+        for x in range(0, stride, WIDTH):
+            left, right = load(cells, (upper, c, x)), load(cells, (upper, c, stride + x))
+            below = load(cells, (lower, c, x)) + load(cells, (lower, c, stride + x))
+            store(blocks, (row % RING, c, x), (left + right) + below)
+            before = stride + x - 1
+            left += load(cells, (above, c, x))
+            right = load(cells, (upper, c, before)) + load(cells, (above, c, before))
+            store(corners, (row % RING, c, x), left + right)
 
 
 @inline
@@ -59,51 +107,41 @@ def _span(site: int, window: int, pixels: int) -> int:
 
 
 @inline
-def _add(first: np.ndarray, second: np.ndarray, out: np.ndarray) -> None:
-    for i in range(len(second)):
-        out[i] = first[i] + second[i]
+def _grow_tall(pool: Pool, row: int, window: int) -> None:
+    """Extend `pool.tall` from the column sums of the window before to those of this one."""
+    blocks, corners, tall = pool.blocks, pool.corners, pool.tall
+    _, channels, stride = blocks.shape
+    first = corners_beyond(window - 1) if window else 0
+    for c in range(channels):
+        for x in range(0, stride, WIDTH):
+            if window == 0:
+                total = load(blocks, (row % RING, c, x))
+            else:
+                total = load(tall, (c, x)) if first else lanes.splat(0)
+                for step in range(first, corners_beyond(window)):
+                    up, down = (row - step) % RING, (row + 1 + step) % RING
+                    total += load(corners, (up, c, x)) + load(corners, (down, c, x))
+            store(tall, (c, x), total)
 
 
-@inline
-def _add_both(first: np.ndarray, second: np.ndarray, total: np.ndarray) -> None:
-    for i in range(len(total)):
-        total[i] += first[i] + second[i]
+@subroutine
+def window_means(pool: Pool, row: int) -> None:
+    """Fill `pool.means` for a row of blocks. Windows are clipped to the image.
 
-
-@kernel
-def window_means(
-    blocks: np.ndarray,
-    corners: np.ndarray,
-    row: int,
-    height: int,
-    width: int,
-    scratch: np.ndarray,
-    means: np.ndarray,
-) -> None:
-    """Fill `means[channel, window * columns + column]` for one row of blocks.
-
-    `blocks` and `corners` hold the planes of row `r` at `r % RING`. `scratch` is three planes.
-    Windows are clipped to the image.
+    Rows must have been folded up to `row + corners_beyond(windows - 1)`, and no further.
     """
-    columns = blocks_in(width)
-    stride = columns + 2 * MARGIN
-    tall = scratch[2]
-    tall[:] = 0
-    shares = np.empty(columns, np.float32)
-    for window in range(means.shape[1] // columns):
-        beyond = corners_beyond(window)
-        for step in range(corners_beyond(window - 1) if window else 0, beyond):
-            _add_both(corners[(row - step) % RING], corners[(row + 1 + step) % RING], tall)
-        sums = tall if window else blocks[row % RING]
-        for doubling in range(window):
-            _add(sums, sums[1 << doubling :], scratch[doubling % 2])
-            sums = scratch[doubling % 2]
-
-        rows = _span(row, window, height)
+    tall, shares, means = pool.tall, pool.shares, pool.means
+    columns = blocks_in(pool.width)
+    for window in range(pool.windows):
+        _grow_tall(pool, row, window)
+        rows = _span(row, window, pool.height)
         for column in range(columns):
-            shares[column] = np.float32(1) / np.float32(rows * _span(column, window, width))
-        first, lane = MARGIN - max(beyond - 1, 0), np.uint64(window * columns)
-        for channel in range(len(means)):
-            start = np.uint64(channel * stride + first)
-            for column in range(np.uint64(columns)):
-                means[channel, lane + column] = sums[start + column] * shares[column]
+            shares[column] = np.float32(1) / np.float32(rows * _span(column, window, pool.width))
+        first = MARGIN - max(corners_beyond(window) - 1, 0)
+        for x in range(0, columns, WIDTH):
+            share = load(shares, x)
+            for c in range(len(means)):
+                total = load(tall, (c, first + x))
+                for step in range(1, 1 << window):
+                    total += load(tall, (c, first + x + step))
+                store(means, (c, window * columns + x), total * share)
