@@ -1,0 +1,7 @@
+"""Labels in: mask images, LabelMe files, COCO files and GeoJSON layers."""
+
+from dask_structures.io.masks.arrays import ArrayMask
+from dask_structures.io.masks.base import Mask
+from dask_structures.io.masks.sources import MaskSource, open_masks
+
+__all__ = ["ArrayMask", "Mask", "MaskSource", "open_masks"]
