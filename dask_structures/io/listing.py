@@ -18,7 +18,7 @@ from dask_structures.io.walking import Entry, describe, is_litter, walk
 
 RASTER_SUFFIXES = (".tif", ".tiff", ".btf", ".gtiff")
 IMAGE_SUFFIXES = (
-    *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".bmp", ".gif", ".jp2"),
+    *(".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".bmp", ".gif"),
     *(".heic", ".heif", ".avif", ".pbm", ".pgm", ".ppm", ".pnm", *RASTER_SUFFIXES),
 )
 LIST_SUFFIXES = (".txt", ".lst", ".list")

@@ -15,8 +15,10 @@ from dask_structures.errors import StructuresError
 _TO_TEXT = {0xDC00 + byte: 0x10FE00 + byte for byte in range(0x80, 0x100)}
 _TO_SYSTEM = {text: system for system, text in _TO_TEXT.items()}
 
-_LOGIN = re.compile(r"(?<=://)(?:[^/:@]*:[^?]*?|[^/]*)@(?=[^/@]*(?:/|$))")
+# A password may hold a slash, but `host:8000/photo@2x.png` holds no password.
+_LOGIN = re.compile(r"(?<=://)(?:[^/]*|[^/:@[]*:(?!\d*/)[^@]*)@")
 _QUERY = re.compile(r"\?[^/=]*=.*")
+_S3_CONFIG = {"max_pool_connections": 64}  # botocore's 10 would queue overlapping reads
 
 
 def as_text(name: str) -> str:
@@ -105,8 +107,11 @@ class Location:
     def _resolve(self) -> tuple[fsspec.AbstractFileSystem, str]:
         if self.is_local:
             return fsspec.filesystem("file"), self.url
+        options = dict(self.storage_options)
+        if self.url.startswith(("s3://", "s3a://")):
+            options["config_kwargs"] = _S3_CONFIG | options.get("config_kwargs", {})
         try:
-            return fsspec.url_to_fs(self.url, **self.storage_options)
+            return fsspec.url_to_fs(self.url, **options)
         except (ImportError, ValueError) as error:
             reason = str(error).replace(self.url, str(self))
             raise StructuresError(f"cannot open {self}: {reason}") from None

@@ -1,0 +1,221 @@
+"""TIFF and GeoTIFF, by window, through GDAL."""
+
+import io
+import math
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import numpy as np
+import rasterio
+import rasterio.warp
+from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.env import get_gdal_config, set_gdal_config
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.session import DummySession
+
+from dask_structures.errors import BadImage
+from dask_structures.io.fetching import RangeReader
+from dask_structures.io.reading import (
+    Selection,
+    as_picture,
+    check_pixel_limit,
+    picture_dtype,
+    turned,
+    upright_picture,
+)
+from dask_structures.io.resampling import read_resampled
+from dask_structures.model.grid import Window
+from dask_structures.model.picture import Georeference, Header, Picture
+
+_DRIVER = "GTiff"  # others would follow the paths and URLs that a file names
+_RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
+_LARGEST_BLOCK = 1 << 26
+_EARTH_CENTRED = "EPSG:4978"
+
+# GDAL's one cache would grow to a twentieth of the machine's memory in every worker.
+if "GDAL_CACHEMAX" not in os.environ:
+    set_gdal_config("GDAL_CACHEMAX", min(get_gdal_config("GDAL_CACHEMAX"), 96 << 20))
+
+
+class UnknownFormat(BadImage):
+    """GDAL cannot open the file at all."""
+
+
+class RasterReader:
+    """Reads a local path, a file's bytes, or a remote file by ranges. It must be closed."""
+
+    def __init__(self, source: str | bytes | RangeReader, selection: Selection) -> None:
+        self._source = source
+        self._resources = ExitStack()
+        try:
+            with self._gdal():
+                self._open(selection)
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def read(self, size: tuple[int, int] | None = None, window: Window | None = None) -> Picture:
+        size = size and turned(size, self._orientation)
+        if self._orientation != 1 and window is not None:
+            if window != (0, 0, *turned(size or self._dataset.shape, self._orientation)):
+                raise ValueError("a turned raster cannot be read by window")
+            window = None
+        picture = read_resampled(self._read_native, self._dataset.shape, size, window)
+        return upright_picture(picture, self._orientation)
+
+    @contextmanager
+    def _gdal(self) -> Iterator[None]:
+        """Tell the file's faults from the network's, which GDAL reports alike or not at all."""
+        # Files beside a local raster may hold its georeference. Listing a folder is too slow.
+        siblings = "TRUE" if isinstance(self._source, str) else "EMPTY_DIR"
+        try:
+            with rasterio.Env(
+                session=DummySession(),
+                GDAL_DISABLE_READDIR_ON_OPEN=siblings,
+                GDAL_ERROR_ON_LIBJPEG_WARNING=True,
+            ):
+                yield
+        except RasterioError as error:
+            cause: BaseException = error
+            while cause.__cause__ is not None:
+                cause = cause.__cause__
+            raise BadImage(f"the file is damaged or truncated ({cause})") from None
+        finally:
+            if isinstance(self._source, RangeReader):
+                self._source.raise_fault()
+
+    def _open(self, selection: Selection) -> None:
+        # `catch_warnings` is not safe in threads.
+        if not any(entry[2] is NotGeoreferencedWarning for entry in warnings.filters):
+            warnings.simplefilter("ignore", NotGeoreferencedWarning)
+        try:
+            dataset = self._open_first_page()
+        except RasterioError:
+            raise UnknownFormat("not an image, or cut off before its header ends") from None
+        pages = dataset.subdatasets
+        if page := selection.page_index(len(pages) or 1):
+            dataset = self._resources.enter_context(rasterio.open(pages[page], driver=_DRIVER))
+        self._dataset = dataset
+
+        roles = dataset.colorinterp
+        colours = [band for band, role in enumerate(roles) if role != ColorInterp.alpha]
+        if set(_RGB) <= set(roles):
+            colours = [roles.index(role) for role in _RGB]
+        self._bands = [band + 1 for band in selection.band_indices(dataset.count, colours)]
+        alphas = {band + 1 for band, role in enumerate(roles) if role == ColorInterp.alpha}
+        self._alpha = min(alphas - set(self._bands), default=None)
+        self._has_mask = dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]
+        self._palette = _palette(dataset, self._bands[0])
+
+        stored = np.dtype(dataset.dtypes[0].replace("complex_int16", "complex64"))
+        dtype = picture_dtype(stored) if self._palette is None else self._palette.dtype
+        georeference = _georeference(dataset)
+        directory = int(pages[page].split(":")[1]) - 1 if pages else 0
+        self._orientation = (
+            self._read_orientation(directory) if dataset.transform.is_identity else 1
+        )
+        windowed = self._orientation == 1 and math.prod(dataset.block_shapes[0]) <= _LARGEST_BLOCK
+        if not windowed:
+            check_pixel_limit(dataset.shape)
+        size = turned(dataset.shape, self._orientation)
+        self.header = Header(size, dtype.name, windowed, georeference)
+
+    def _open_first_page(self) -> Any:
+        keep, source = self._resources.enter_context, self._source
+        if isinstance(source, str):
+            return keep(rasterio.open(source, driver=_DRIVER))
+        if isinstance(source, bytes):
+            return keep(rasterio.open(keep(rasterio.MemoryFile(source)).name, driver=_DRIVER))
+
+        def opener(path: str, mode: str = "rb") -> io.RawIOBase:
+            if path != "raster":
+                raise FileNotFoundError(path)
+            return source.open()
+
+        return keep(rasterio.open("raster", driver=_DRIVER, opener=opener))
+
+    def _read_orientation(self, directory: int) -> int:
+        """GDAL neither applies nor reports this tag."""
+        import tifffile
+
+        source = self._source
+        file: Any = source.open() if isinstance(source, RangeReader) else source
+        try:
+            with tifffile.TiffFile(io.BytesIO(file) if isinstance(file, bytes) else file) as tiff:
+                orientation = tiff.pages[directory].aspage().tags.valueof("Orientation")
+        except (ValueError, LookupError, TypeError):
+            return 1
+        return int(orientation) if orientation in range(1, 9) else 1
+
+    def _read_native(self, window: Window) -> Picture:
+        dataset, valid = self._dataset, None
+        area = rasterio.windows.Window.from_slices(*window.slices)
+        values = np.empty((window.height, window.width, len(self._bands)), dataset.dtypes[0])
+        with self._gdal():
+            dataset.read(self._bands, window=area, out=values.transpose(2, 0, 1))
+            if self._has_mask:
+                valid = dataset.read_masks(1, window=area) != 0
+            elif self._alpha is not None:
+                valid = dataset.read(self._alpha, window=area) != 0
+        if dataset.nodata is not None:
+            has_data = _has_data(values, dataset.nodata)
+            valid = has_data if valid is None else valid & has_data
+        if self._palette is not None:
+            values = self._palette.take(values, axis=0, mode="clip").reshape(*values.shape[:2], -1)
+        return as_picture(values, valid)
+
+
+def _has_data(values: np.ndarray, nodata: float) -> np.ndarray:
+    """Black and white mean no data only in all bands at once: a pure red has zeros too."""
+    is_colour = values.dtype == np.uint8 or nodata == 0
+    combine = np.logical_or if is_colour else np.logical_and
+    with np.errstate(over="ignore"):
+        has_data = values[..., 0] != nodata
+        for band in range(1, values.shape[2]):
+            combine(has_data, values[..., band] != nodata, out=has_data)
+    return has_data
+
+
+def _palette(dataset: Any, band: int) -> np.ndarray | None:
+    """A row of grey or RGB for each stored value, where values are not intensities already."""
+    if dataset.colorinterp[band - 1] == ColorInterp.palette:
+        entries = dataset.colormap(band)
+        if dataset.dtypes[0] == "uint16" and "MINISWHITE" in dataset.tags(ns="IMAGE_STRUCTURE"):
+            return np.arange(len(entries), dtype=np.uint16)[::-1, None]
+        colours = np.array([entries[index][:3] for index in range(len(entries))], np.uint8)
+        return colours[:, :1] if (colours == colours[:, :1]).all() else colours
+    bits = int(dataset.tags(band, ns="IMAGE_STRUCTURE").get("NBITS", 8))
+    if bits < 8:
+        return np.linspace(0, 255, 1 << bits).round().astype(np.uint8)[:, None]
+    return None
+
+
+def _georeference(dataset: Any) -> Georeference | None:
+    crs, transform = dataset.crs, dataset.transform
+    if not crs or transform.is_identity or transform.is_degenerate:
+        return None
+    return Georeference(crs.to_wkt(), tuple(transform)[:6], _pixel_size(dataset))
+
+
+def _pixel_size(dataset: Any) -> float:
+    """Measured on the globe, since degrees and Web Mercator's metres vary with latitude."""
+    row, column = dataset.height // 2, dataset.width // 2
+    xs, ys = rasterio.transform.xy(
+        dataset.transform, [row, row + 1, row], [column] * 2 + [column + 1]
+    )
+    try:
+        points = rasterio.warp.transform(dataset.crs, _EARTH_CENTRED, xs, ys, [0.0] * 3)
+        origin, below, beside = np.nan_to_num(points, posinf=0, neginf=0).T
+        area = float(np.linalg.norm(np.cross(below - origin, beside - origin)))
+    except Exception:  # a local grid or another planet; rasterio keeps PROJ's errors private
+        area = 0
+    if not area:
+        metres = 111_320 if dataset.crs.is_geographic else dataset.crs.units_factor[1]
+        area = abs(dataset.transform.determinant) * metres**2
+    return float(f"{math.sqrt(area):.4g}")
