@@ -1,8 +1,8 @@
-"""Sixteen float32 values that a kernel treats as one number.
+"""Several floats that a kernel treats as one number: 64 bytes of them, or 256 from `load_wide`.
 
 LLVM lowers them to whatever SIMD the CPU has. Unlike a loop left to the auto-vectoriser, they
 keep sums in registers and have no scalar remainder, so every lane gets the same bits. They take
-`+ - * /`, `min`, `max` and the functions below, and scalars mix in as float32.
+`+ - * /`, `min`, `max` and the functions below, and scalars mix in at the lanes' precision.
 
 Like any indexing in Numba, `load` and `store` check bounds only under `NUMBA_BOUNDSCHECK=1`:
 pad rows with `padded`.
@@ -20,29 +20,45 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 from dask_structures.kernels.subroutine import allocator, inline
 
+NARROW_BYTES = 64
+WIDE_BYTES = 256
 WIDTH = 16
+"""The lanes in a `load` of float32."""
 Lanes = Any
-
-_FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
-_INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
 
 
 class _LanesType(types.Type):
-    pass
+    def __init__(self, scalar: Any, n_bytes: int) -> None:
+        self.scalar = scalar
+        self.count = n_bytes * 8 // scalar.bitwidth
+        super().__init__(f"{scalar}x{self.count}")
 
 
-_lanes = _LanesType("float32x16")
-register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
+@register_model(_LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: _LanesType) -> None:
+        element = manager.lookup(kind.scalar).get_value_type()
+        super().__init__(manager, kind, ir.VectorType(element, kind.count))
 
 
-def _widen(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
+def _result(kinds: Any) -> _LanesType | None:
+    return next((kind for kind in kinds if isinstance(kind, _LanesType)), None)
+
+
+def _integers(vector: Any, value: int = 0) -> Any:
+    count = vector.type.count
+    return ir.VectorType(ir.IntType(32), count)([value] * count)
+
+
+def _widen(context: Any, builder: Any, result: Any, kinds: Any, values: Any) -> list[Any]:
     """The values as vectors, with each scalar repeated across the lanes."""
     vectors = []
     for kind, value in zip(kinds, values, strict=True):
-        if kind != _lanes:
-            scalar = context.cast(builder, value, kind, types.float32)
-            single = builder.insert_element(_FLOATS(None), scalar, ir.IntType(32)(0))
-            value = builder.shuffle_vector(single, single, _INTEGERS(None))
+        if not isinstance(kind, _LanesType):
+            scalar = context.cast(builder, value, kind, result.scalar)
+            empty = context.get_value_type(result)(None)
+            single = builder.insert_element(empty, scalar, ir.IntType(32)(0))
+            value = builder.shuffle_vector(single, single, _integers(single))
         vectors.append(value)
     return vectors
 
@@ -50,14 +66,12 @@ def _widen(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
 def _define(function: Callable[..., Any], emit: Callable[..., Any]) -> None:
     """Teach Numba a binary `function` of lanes and scalars."""
 
-    def result_type(first: Any, second: Any) -> Any:
-        return _lanes if _lanes in (first, second) else None
-
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return emit(builder, *_widen(context, builder, signature.args, values))
+        vectors = _widen(context, builder, signature.return_type, signature.args, values)
+        return emit(builder, *vectors)
 
-    type_callable(function)(lambda context: result_type)
-    for kinds in (_lanes, _lanes), (_lanes, types.Number), (types.Number, _lanes):
+    type_callable(function)(lambda context: lambda first, second: _result((first, second)))
+    for kinds in (_LanesType, _LanesType), (_LanesType, types.Number), (types.Number, _LanesType):
         lower_builtin(function, *kinds)(lower)
 
 
@@ -73,35 +87,40 @@ _define(min, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b
 
 
 def _operation(emit: Callable[..., Any]) -> Callable[..., Lanes]:
-    """A kernel-only function from lanes or scalars to lanes."""
+    """A function, for kernels only, from lanes or scalars to lanes. Scalars alone give float32."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        arguments = cgutils.unpack_tuple(builder, values[0])
-        return emit(builder, *_widen(context, builder, signature.args[0], arguments))
+        result, arguments = signature.return_type, cgutils.unpack_tuple(builder, values[0])
+        return emit(builder, *_widen(context, builder, result, signature.args[0], arguments))
 
     def typer(context: Any, *kinds: Any) -> Any:
-        return _lanes(types.StarArgTuple.from_types(kinds)), lower
+        result = _result(kinds) or _LanesType(types.float32, NARROW_BYTES)
+        return result(types.StarArgTuple.from_types(kinds)), lower
 
     return intrinsic(typer)
 
 
 def _llvm(name: str) -> Callable[..., Any]:
     def emit(builder: Any, value: Any) -> Any:
-        kind = ir.FunctionType(_FLOATS, [_FLOATS])
-        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v16f32")
-        return builder.call(function, [value])
+        kind = value.type
+        full_name = f"llvm.{name}.v{kind.count}{kind.element.intrinsic_name}"
+        signature = ir.FunctionType(kind, [kind])
+        return builder.call(
+            cgutils.get_or_insert_function(builder.module, signature, full_name), [value]
+        )
 
     return emit
 
 
 def _emit_exponent(builder: Any, value: Any) -> Any:
-    field = builder.lshr(builder.bitcast(value, _INTEGERS), _INTEGERS([23] * WIDTH))
-    return builder.sitofp(builder.sub(field, _INTEGERS([127] * WIDTH)), _FLOATS)
+    field = builder.lshr(builder.bitcast(value, _integers(value).type), _integers(value, 23))
+    return builder.sitofp(builder.sub(field, _integers(value, 127)), value.type)
 
 
 def _emit_mantissa(builder: Any, value: Any) -> Any:
-    field = builder.and_(builder.bitcast(value, _INTEGERS), _INTEGERS([0x007FFFFF] * WIDTH))
-    return builder.bitcast(builder.or_(field, _INTEGERS([0x3F800000] * WIDTH)), _FLOATS)
+    bits = builder.bitcast(value, _integers(value).type)
+    field = builder.and_(bits, _integers(value, 0x007FFFFF))
+    return builder.bitcast(builder.or_(field, _integers(value, 0x3F800000)), value.type)
 
 
 splat = _operation(lambda builder, value: value)
@@ -126,7 +145,7 @@ def _address(context: Any, builder: Any, signature: Any, values: Any, vector: An
         else [(values[1], index_type)]
     )
     first = [context.cast(builder, value, kind, types.intp) for value, kind in parts]
-    last = [*first[:-1], builder.add(first[-1], first[-1].type(WIDTH - 1))]
+    last = [*first[:-1], builder.add(first[-1], first[-1].type(vector.count - 1))]
     for index in last, first:
         pointer = cgutils.get_item_pointer(
             context, builder, array_type, array, index, boundscheck=context.enable_boundscheck
@@ -134,33 +153,41 @@ def _address(context: Any, builder: Any, signature: Any, values: Any, vector: An
     return builder.bitcast(pointer, vector.as_pointer())
 
 
-@intrinsic
-def load(context: Any, array: Any, index: Any) -> Any:
-    """The 16 values of a C-contiguous float32 array that start at `index`, an int or a tuple."""
-
+def _loader(n_bytes: int) -> Callable[..., Lanes]:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        address = _address(context, builder, signature, values, _FLOATS)
-        return builder.load(address, typ=_FLOATS, align=4)
+        vector = context.get_value_type(signature.return_type)
+        address = _address(context, builder, signature, values, vector)
+        return builder.load(address, typ=vector, align=4)
 
-    if array.layout == "C" and array.dtype == types.float32:
-        return _lanes(array, index), lower
+    def typer(context: Any, array: Any, index: Any) -> Any:
+        if array.layout == "C" and isinstance(array.dtype, types.Float):
+            return _LanesType(array.dtype, n_bytes)(array, index), lower
+
+    return intrinsic(typer)
+
+
+# The values of a C-contiguous float array that start at an index, which is an int or a tuple.
+load = _loader(NARROW_BYTES)
+load_wide = _loader(WIDE_BYTES)
 
 
 @intrinsic
 def store(context: Any, array: Any, index: Any, value: Any) -> Any:
-    """Write 16 values to a C-contiguous array of float32 or, truncating them, of uint32."""
+    """Write lanes to a C-contiguous array of their own type or, truncating them, of uint32."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        vector = values[2] if array.dtype == types.float32 else builder.fptosi(values[2], _INTEGERS)
+        vector = values[2]
+        if array.dtype == types.uint32:
+            vector = builder.fptosi(vector, _integers(vector).type)
         builder.store(vector, _address(context, builder, signature, values, vector.type), align=4)
 
-    if array.layout == "C" and array.dtype in (types.float32, types.uint32) and value == _lanes:
+    if array.layout == "C" and _result([value]) and array.dtype in (value.scalar, types.uint32):
         return types.none(array, index, value), lower
 
 
 @inline
 def log(value: Lanes) -> Lanes:
-    """The natural logarithm of positive numbers, to 1e-5."""
+    """The natural logarithm of positive float32, to 5e-5."""
     mantissa = _mantissa(value)
     t = (mantissa - 1) / (mantissa + 1)
     return _exponent(value) * np.log(2) + t * (2 + t * t * (0.6646 + t * t * 0.4538))
@@ -168,22 +195,27 @@ def log(value: Lanes) -> Lanes:
 
 @inline
 def padded(count: int) -> int:
-    """`count` rounded up to whole vectors."""
+    """`count` rounded up to a multiple of `WIDTH`."""
     return (count + WIDTH - 1) // WIDTH * WIDTH
 
 
 @allocator
+def aligned_zeros(size: int, dtype: Any) -> np.ndarray:
+    """A flat array on a cache line's boundary: a load across two lines costs double."""
+    memory = np.zeros(size + WIDTH, dtype)
+    skip = -np.intp(memory.ctypes.data) % NARROW_BYTES // memory.itemsize
+    return memory[skip : skip + size]
+
+
+@allocator
 def zeros(rows: int, count: int) -> np.ndarray:
-    """Float32 zeros of shape `(rows, padded(count))`, each row starting on a cache line."""
-    size = rows * padded(count)
-    memory = np.zeros(size + WIDTH, np.float32)
-    skip = -np.intp(memory.ctypes.data // 4) % WIDTH
-    return memory[skip : skip + size].reshape(rows, padded(count))
+    """Aligned float32 zeros of shape `(rows, padded(count))`."""
+    return aligned_zeros(rows * padded(count), np.float32).reshape(rows, padded(count))
 
 
 @inline
 def copy(source: np.ndarray, target: np.ndarray) -> None:
-    """Fill `target`, which need not be padded, from the start of `source`."""
+    """Fill float32 `target`, which need not be padded, from the start of `source`."""
     whole = len(target) // WIDTH * WIDTH
     for x in range(0, whole, WIDTH):
         store(target, x, load(source, x))

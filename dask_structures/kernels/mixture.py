@@ -6,6 +6,7 @@ import numpy as np
 
 from dask_structures.kernels.elementary import exp, log
 from dask_structures.kernels.jit import inline, kernel
+from dask_structures.kernels.lanes import NARROW_BYTES, aligned_zeros, load, store
 from dask_structures.kernels.mixture_density import (
     NEGLIGIBLE,
     TILE,
@@ -13,7 +14,6 @@ from dask_structures.kernels.mixture_density import (
     highest_scores,
     score_tile,
 )
-from dask_structures.kernels.wide import NARROW_BYTES, aligned_zeros, load, store
 
 # Sums run in the data's own type for this many rows, and in float64 beyond.
 _RUN = 128 * TILE
@@ -98,11 +98,11 @@ def expected_moments(
     lanes = NARROW_BYTES // means.itemsize
     side = (n_features + 4) // 4 * 4
     moments = np.zeros((n_components, n_features + 1, n_features + 1))
-    sums = aligned_zeros(n_components * side * side * lanes, means)
-    tile = aligned_zeros(n_features * TILE, means)
-    rows = aligned_zeros(side * TILE, means)
-    scores = aligned_zeros(n_components * TILE, means)
-    highest, scale = aligned_zeros(TILE, means), aligned_zeros(TILE, means)
+    sums = aligned_zeros(n_components * side * side * lanes, means.dtype)
+    tile = aligned_zeros(n_features * TILE, means.dtype)
+    rows = aligned_zeros(side * TILE, means.dtype)
+    scores = aligned_zeros(n_components * TILE, means.dtype)
+    highest, scale = aligned_zeros(TILE, means.dtype), aligned_zeros(TILE, means.dtype)
     total, weight, log_likelihood = np.empty(TILE), np.empty(TILE), np.zeros(TILE)
     for run in range(0, features.shape[1], _RUN):
         for start in range(run, min(run + _RUN, features.shape[1]), TILE):

@@ -9,7 +9,7 @@ import numpy as np
 
 from dask_structures.kernels.elementary import exp, log
 from dask_structures.kernels.jit import inline, kernel
-from dask_structures.kernels.wide import WIDE_BYTES, aligned_zeros, load_wide, store
+from dask_structures.kernels.lanes import WIDE_BYTES, aligned_zeros, load_wide, store
 
 TILE = 128
 NEGLIGIBLE = -60.0
@@ -61,9 +61,9 @@ def log_densities(
 ) -> np.ndarray:
     """Return `(mixture, row)`, where mixture `m` has components `bounds[m]:bounds[m + 1]`."""
     out = np.empty((len(bounds) - 1, features.shape[1]), whiteners.dtype)
-    tile = aligned_zeros(len(features) * TILE, whiteners)
-    scores = aligned_zeros(len(offsets) * TILE, whiteners)
-    highest = aligned_zeros(TILE, whiteners)
+    tile = aligned_zeros(len(features) * TILE, whiteners.dtype)
+    scores = aligned_zeros(len(offsets) * TILE, whiteners.dtype)
+    highest = aligned_zeros(TILE, whiteners.dtype)
     total = np.empty(TILE)
     for start in range(0, features.shape[1], TILE):
         count = gather_tile(features, start, tile)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from dask_structures.kernels.jit import kernel
+from dask_structures.kernels.lanes import WIDE_BYTES, aligned_zeros, load_wide, store
 from dask_structures.kernels.mixture_density import TILE, gather_tile
-from dask_structures.kernels.wide import WIDE_BYTES, aligned_zeros, load_wide, store
 
 
 @kernel
@@ -29,9 +29,9 @@ def _dense(inputs: np.ndarray, layer: np.ndarray, outputs: np.ndarray) -> None:
 def network_scores(features: np.ndarray, hidden: np.ndarray, output: np.ndarray) -> np.ndarray:
     """Map `(feature, site)` to `(class, site)`. A layer's rows are `[bias, weights...]`."""
     out = np.empty((len(output), features.shape[1]), np.float32)
-    tile = aligned_zeros(len(features) * TILE, out)
-    units = aligned_zeros(len(hidden) * TILE, out)
-    scores = aligned_zeros(len(output) * TILE, out)
+    tile = aligned_zeros(len(features) * TILE, out.dtype)
+    units = aligned_zeros(len(hidden) * TILE, out.dtype)
+    scores = aligned_zeros(len(output) * TILE, out.dtype)
     for start in range(0, features.shape[1], TILE):
         count = gather_tile(features, start, tile)
         _dense(tile, hidden, units)

@@ -6,7 +6,7 @@ import numba
 
 from dask_structures.kernels.jit import _OPTIONS, Function
 
-# Without wrappers for Python they compile in half the time, and the calling kernel's cache holds them.
+# Without wrappers for Python they compile faster. The calling kernel's cache holds them.
 _INNER = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 

@@ -85,7 +85,7 @@ def clear(cells: np.ndarray) -> None:
 
 @subroutine
 def fold_cells(pool: Pool, row: int) -> None:
-    """Sum the cells of a row of blocks, once both their rows are filled, into blocks and corners."""
+    """Sum a row of blocks, and its corners, once both its rows of cells are filled."""
     cells, blocks, corners = pool.cells, pool.blocks, pool.corners
     above, upper, lower = (2 * row + 2) % 3, 2 * row % 3, (2 * row + 1) % 3
     _, channels, stride = blocks.shape
