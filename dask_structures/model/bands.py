@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from dask_structures.model.pixels.streams import StreamedFeatures
 from dask_structures.model.stages import FeatureExtractor
 
 _BAND = 256
@@ -17,6 +18,9 @@ def feature_bands(
         features = np.ascontiguousarray(extractor(image), np.float32)
         yield slice(0, features.shape[1]), features.reshape(len(features), -1)
         return
+    if isinstance(extractor, StreamedFeatures):
+        yield from extractor.bands(image)
+        return
     halo = -(-extractor.reach // 16) * 16
     for top in range(0, len(image), _BAND):
         start, bottom = max(top - halo, 0), min(top + _BAND, len(image))
@@ -29,5 +33,8 @@ def chosen_features(
     extractor: FeatureExtractor, image: np.ndarray, chosen: np.ndarray
 ) -> np.ndarray:
     """`(feature, site)` of the sites where the boolean `(y, x)` array is set, row by row."""
-    bands = [band[:, chosen[rows].ravel()] for rows, band in feature_bands(extractor, image)]
+    bands = [
+        band.take(np.flatnonzero(chosen[rows]), axis=1)
+        for rows, band in feature_bands(extractor, image)
+    ]
     return np.concatenate(bands, axis=1)
