@@ -53,7 +53,7 @@ class ArrayMask(Mask):
 
 def as_bytes(pixels: np.ndarray) -> np.ndarray:
     """Contiguous and writable, so that the kernels are compiled for one type only."""
-    return np.require(pixels, np.uint8, "CW")
+    return np.require(pixels, np.uint8, ["C", "W"])
 
 
 def mark_pixels(pixels: np.ndarray, name: str, no_data: float | None = None) -> Marked:

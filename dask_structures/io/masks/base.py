@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dask_structures.errors import StructuresError
+from dask_structures.errors import BadImage, StructuresError
+from dask_structures.io.fetching import fetch, read_local
 from dask_structures.io.location import Location
 from dask_structures.kernels.majority import majority, present
 from dask_structures.model.encoding import Encoding
@@ -184,9 +185,9 @@ def digest(content: bytes) -> int:
 
 def read_file(file: Location) -> bytes:
     try:
-        return file.fs.cat_file(file.path)
-    except (FileNotFoundError, PermissionError) as error:
-        raise StructuresError(f"{file}: cannot read the mask: {error.strerror}") from None
+        return read_local(file.path) if file.is_local else fetch(file)
+    except BadImage as error:
+        raise StructuresError(f"{file}: cannot read the mask: {error}") from None
 
 
 def read_json(file: Location) -> Any:

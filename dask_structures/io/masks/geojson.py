@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,8 @@ import numpy as np
 from dask_structures.errors import StructuresError
 from dask_structures.io.location import Location
 from dask_structures.io.masks.base import FileMask, Sheet, digest, read_json
-from dask_structures.io.masks.regions import Polygon, malformed, painted, points
+from dask_structures.io.masks.regions import Polygon, bounds, malformed, painted, points, touch
+from dask_structures.model.grid import Window
 from dask_structures.model.marks import BEYOND, OUTSIDE, UNNAMED, Mark
 from dask_structures.model.picture import Georeference, Header
 
@@ -21,7 +23,6 @@ class Layer(NamedTuple):
     crs: Any
     polygons: list[Polygon]
     bounds: np.ndarray
-    """Each polygon's least x and y, then its greatest."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,17 +41,15 @@ class LayerMask(FileMask):
             raise StructuresError(
                 f"{self.scene} is not georeferenced, so {self.name} cannot be laid on it"
             )
-        layer = _load(self.location, self.stamp, self.attribute)
-        nearby = _near_scene(layer, header.size, header.georeference)
-        corner = header.size[::-1]
-        regions = [
-            polygon
-            for polygon in nearby
-            if (polygon.rings[0].max(axis=0) > 0).all()
-            and (polygon.rings[0].min(axis=0) < corner).all()
-        ]
-        surveyed = [Polygon(OUTSIDE, [_hull(nearby)])] if regions else []
-        return painted(header.size, BEYOND, surveyed + regions, self.name)
+        return _lay(self, header.size, header.georeference)
+
+
+@lru_cache(maxsize=2)  # for the other tiles of the same scene
+def _lay(mask: LayerMask, size: tuple[int, int], place: Georeference) -> Sheet:
+    nearby = _near_scene(_load(mask.location, mask.stamp, mask.attribute), size, place)
+    regions = list(compress(nearby, touch(bounds(nearby), Window(0, 0, *size))))
+    surveyed = [Polygon(OUTSIDE, [_hull(nearby)])] if regions else []
+    return painted(size, BEYOND, surveyed + regions, mask.name)
 
 
 def _near_scene(layer: Layer, size: tuple[int, int], place: Georeference) -> list[Polygon]:
@@ -82,7 +81,8 @@ def _hull(polygons: list[Polygon]) -> np.ndarray:
     import cv2
 
     corners = np.concatenate([polygon.rings[0] for polygon in polygons])
-    return corners[cv2.convexHull(corners.astype(np.float32), returnPoints=False).ravel()]
+    hull = cv2.convexHull(corners.astype(np.float32), returnPoints=False)
+    return corners[hull.ravel().astype(int)]
 
 
 @lru_cache(maxsize=1)
@@ -101,16 +101,15 @@ def _load(file: Location, stamp: int, attribute: str | None) -> Layer:
         ]
         named = document.get("crs")
         crs = rasterio.CRS.from_user_input(named["properties"]["name"] if named else "OGC:CRS84")
-    outlines = (polygon.rings[0] for polygon in polygons)
-    bounds = np.reshape([(ring.min(axis=0), ring.max(axis=0)) for ring in outlines], (-1, 4))
-    if crs.is_geographic and (np.abs(bounds) > (360, 90, 360, 90)).any():
+    boxes = bounds(polygons)
+    if crs.is_geographic and (np.abs(boxes) > (360, 90, 360, 90)).any():
         raise StructuresError(
             f"{file}: the coordinates are not longitudes and latitudes: save it in WGS 84, "
             "or with a 'crs' member"
         )
     # A layer has no order of painting. Small on top keeps a house that lies within a field.
-    order = np.argsort(-(bounds[:, 2:] - bounds[:, :2]).prod(axis=1), kind="stable")
-    return Layer(crs, [polygons[index] for index in order], bounds[order])
+    order = np.argsort(-(boxes[:, 2:] - boxes[:, :2]).prod(axis=1), kind="stable")
+    return Layer(crs, [polygons[index] for index in order], boxes[order])
 
 
 def _marks(properties: list[dict[str, Any]], attribute: str | None, file: Location) -> list[Mark]:

@@ -11,7 +11,7 @@ from PIL import Image
 from dask_structures.errors import StructuresError
 from dask_structures.io.masks.base import FileMask, Sheet, read_json
 from dask_structures.io.masks.regions import Patch, Polygon, malformed, painted, points
-from dask_structures.model.marks import NO_LABEL, OUTSIDE, UNCONFIRMED, Mark
+from dask_structures.model.marks import NO_LABEL, UNCONFIRMED, Mark
 from dask_structures.model.picture import Header
 
 CONFIRMED_FLAG = "confirmed"
@@ -48,7 +48,7 @@ def wrong_size(name: str, size: tuple[int, int], header: Header | None) -> Struc
     )
 
 
-def _regions(shape: dict[str, Any], outside: Mark = OUTSIDE) -> list[Polygon] | list[Patch]:
+def _regions(shape: dict[str, Any], outside: Mark) -> list[Polygon] | list[Patch]:
     label = str(shape["label"]).strip()
     mark = {IGNORE_LABEL: NO_LABEL, "_background_": outside}.get(label, Mark("region", label))
     kind, corners = shape.get("shape_type") or "polygon", points(shape["points"])
@@ -57,7 +57,8 @@ def _regions(shape: dict[str, Any], outside: Mark = OUTSIDE) -> list[Polygon] | 
             inside = np.asarray(Image.open(io.BytesIO(base64.b64decode(shape["mask"]))))
         except OSError:
             raise ValueError(f"the mask of a {label!r} shape is damaged") from None
-        return [Patch(mark, int(corners[0, 1]), int(corners[0, 0]), np.atleast_3d(inside).any(2))]
+        left, top = corners[0].astype(int)
+        return [Patch(mark, top, left, np.atleast_3d(inside)[..., 0] != 0)]
     return [Polygon(mark, [outline]) for outline in _outlines(kind, corners)]
 
 

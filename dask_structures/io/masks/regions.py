@@ -58,9 +58,12 @@ def painted(
     if len(marks) > 256:
         raise StructuresError(f"{name} has over 255 region names: regions are named by class")
 
+    boxes = bounds(regions)
+
     def read(window: Window) -> Marked:
         values = np.zeros((window.height, window.width), np.uint8)
-        for kind, run in groupby(regions, type):
+        touching = (regions[index] for index in np.flatnonzero(touch(boxes, window)))
+        for kind, run in groupby(touching, type):
             numbered = [(region, marks.index(region.mark)) for region in run]
             (_paint_polygons if kind is Polygon else _paint_patches)(values, window, numbered)
         return Marked(values, marks)
@@ -68,22 +71,35 @@ def painted(
     return Sheet(shape, read)
 
 
+def bounds(regions: Sequence[Polygon | Patch]) -> np.ndarray:
+    """`(region, 4)`: the least x and y, then the greatest."""
+    boxes = np.empty((len(regions), 2, 2))
+    for box, region in zip(boxes, regions, strict=True):
+        if isinstance(region, Polygon):
+            box[:] = region.rings[0].min(axis=0), region.rings[0].max(axis=0)
+        else:
+            box[:] = region.left, region.top
+            box[1] += region.inside.shape[::-1]
+    return boxes.reshape(-1, 4)
+
+
+def touch(boxes: np.ndarray, window: Window) -> np.ndarray:
+    top, left, height, width = window
+    return ((boxes[:, 2:] > (left, top)) & (boxes[:, :2] < (left + width, top + height))).all(1)
+
+
 def _paint_polygons(values: np.ndarray, window: Window, polygons: list) -> None:
     from rasterio import Affine
     from rasterio.features import rasterize
 
-    corner = np.array([window.left, window.top])
-    far_corner = corner + values.shape[::-1]
     shapes = [
         ({"type": "Polygon", "coordinates": [[*ring.tolist(), ring[0]] for ring in rings]}, number)
         for (_, rings), number in polygons
         if len(rings[0]) > 2
-        and (rings[0].max(axis=0) > corner).all()
-        and (rings[0].min(axis=0) < far_corner).all()
     ]
     if shapes:
         with GDAL_PAINTING:
-            rasterize(shapes, out=values, transform=Affine.translation(*corner))
+            rasterize(shapes, out=values, transform=Affine.translation(window.left, window.top))
 
 
 def _paint_patches(values: np.ndarray, window: Window, patches: list) -> None:
