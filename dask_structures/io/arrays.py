@@ -42,5 +42,6 @@ class ArrayReader:
     def _read_native(self, window: Window) -> Picture:
         values, valid = self._array[window.slices], None
         if np.ma.isMaskedArray(values):
-            valid = ~np.atleast_3d(np.ma.getmaskarray(values))[..., self._indices].any(axis=2)
+            masked = np.atleast_3d(np.ma.getmaskarray(values))[..., self._indices]
+            valid = ~masked.max(axis=2)
         return picture_of_channels(np.asarray(values), self._selection, valid)

@@ -2,19 +2,16 @@
 
 import errno
 import io
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+import threading
+from collections import OrderedDict, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
-
-from fsspec.caching import BlockCache
 
 from dask_structures.errors import BadImage
 from dask_structures.io.location import Location
 
-_REQUESTS_AHEAD = 32
 _BYTES_AHEAD = 64 << 20
-_BLOCK, _BLOCKS_KEPT = 1 << 20, 64
+_BLOCK, _BLOCKS_AHEAD, _BLOCKS_KEPT = 1 << 19, 32, 96
 _FAULTS_OF_THE_FILE = {errno.EACCES, errno.EISDIR, errno.ELOOP, errno.ENAMETOOLONG, errno.ENOTDIR}
 
 
@@ -30,36 +27,56 @@ def read_local(path: str, count: int = -1) -> bytes:
         raise
 
 
-def fetch(file: Location, start: int | None = None, end: int | None = None) -> bytes:
-    """Remote bytes. A refusal is about the credentials, so only absence counts against a file."""
-    try:
-        return file.fs.cat_file(file.path, start=start, end=end)
-    except FileNotFoundError:
-        raise BadImage("the file does not exist") from None
-    except Exception as error:
-        if str(file) == file.url:
-            raise
-        # Errors quote URLs, and this one holds a secret.
-        status = getattr(error, "status", "")
-        raise OSError(f"cannot read {file}: {type(error).__name__} {status}".strip()) from None
+def fetch(file: Location) -> bytes:
+    """One remote file, whole."""
+    return Fetcher(file.parent)(file.name)
+
+
+class Fetcher:
+    """Reads the files below a remote folder, from any thread."""
+
+    def __init__(self, root: Location) -> None:
+        self._root = root
+        self._thread = threading.local()  # an archive or an FTP session cannot be shared
+
+    def pool(self) -> ThreadPoolExecutor:
+        """As many threads as are worth keeping busy. Only asynchronous file systems share one
+        session among them."""
+        return ThreadPoolExecutor(32 if self._root.fs.async_impl else 4, "fetch")
+
+    def __call__(self, name: str, start: int | None = None, end: int | None = None) -> bytes:
+        if not hasattr(self._thread, "fs"):
+            self._thread.fs, self._thread.path_of = self._root.fs, self._root.paths_below()
+        try:
+            return self._thread.fs.cat_file(self._thread.path_of(name), start=start, end=end)
+        except FileNotFoundError:
+            raise BadImage("the file does not exist") from None
+        except Exception as error:
+            # Reworded, since errors quote URLs with their secrets and may not survive pickling.
+            status = getattr(error, "status", None)
+            is_public = str(self._root) == self._root.url
+            reason = f"status {status}" if status else error if is_public else type(error).__name__
+            kind = PermissionError if isinstance(error, PermissionError) else OSError
+            raise kind(f"cannot read {self._root / name}: {reason}") from None
 
 
 def fetch_ahead(
     root: Location, names: Sequence[str], sizes: Sequence[int]
 ) -> Iterator[Callable[[], bytes]]:
     """For each remote file in order, a call that returns its bytes, with later ones under way."""
-    pool = ThreadPoolExecutor(_REQUESTS_AHEAD, "fetch")
+    fetcher = Fetcher(root)
+    pool = fetcher.pool()
     waiting: deque[tuple[Future[bytes], int]] = deque()
     held = 0
     try:
         for name, size in zip(names, sizes, strict=True):
             start = 0 if size else None  # with a start, s3fs does not ask for the size first
             size = size or _BYTES_AHEAD // 16
-            while waiting and (len(waiting) >= 2 * _REQUESTS_AHEAD or held + size > _BYTES_AHEAD):
+            while waiting and (len(waiting) >= 128 or held + size > _BYTES_AHEAD):
                 future, freed = waiting.popleft()
                 held -= freed
                 yield future.result
-            waiting.append((pool.submit(fetch, root / name, start), size))
+            waiting.append((pool.submit(fetcher, name, start), size))
             held += size
         while waiting:
             yield waiting.popleft()[0].result
@@ -75,31 +92,62 @@ class RangeReader:
 
     def __init__(self, file: Location, size: int) -> None:
         self.size = size
-        self._blocks = BlockCache(_BLOCK, partial(_fetch_range, file, size), size, _BLOCKS_KEPT)
+        self._file, self._fetcher = file, Fetcher(file.parent)
+        self._pool = self._fetcher.pool()
+        self._blocks: OrderedDict[int, Future[bytes]] = OrderedDict()
+        self._expected: deque[int] = deque()
+        self._ahead: set[int] = set()
         self._fault: Exception | None = None
 
     def open(self) -> io.RawIOBase:
         return _Cursor(self)
 
+    def expect(self, ranges: Iterable[tuple[int, int]]) -> None:
+        """Name the `(start, stop)` ranges about to be read, so that their requests overlap."""
+        blocks = (block for start, stop in ranges for block in self._covering(start, stop))
+        self._expected, self._ahead = deque(dict.fromkeys(blocks)), set()
+
     def read(self, start: int, stop: int) -> bytes:
-        if self._fault is None and start < min(stop, self.size):
-            try:
-                return self._blocks._fetch(start, min(stop, self.size))
-            except Exception as error:
-                self._fault = error
-        return b""
+        pieces = []
+        try:
+            for block in () if self._fault else self._covering(start, stop):
+                future = self._request(block)
+                self._ahead.discard(block)
+                self._request_ahead(block)
+                offset = block * _BLOCK
+                pieces.append(future.result()[max(start - offset, 0) : stop - offset])
+        except Exception as error:
+            self._fault = error
+            return b""
+        return b"".join(pieces)
 
     def raise_fault(self) -> None:
         if self._fault is not None:
             raise self._fault
 
+    def _covering(self, start: int, stop: int) -> range:
+        return range(start // _BLOCK, -(-min(stop, self.size) // _BLOCK))
 
-def _fetch_range(file: Location, size: int, start: int, end: int) -> bytes:
-    end = min(end, size)
-    content = fetch(file, start, end) if start < end else b""
-    if len(content) != max(0, end - start):
-        raise OSError(f"{file} has changed since it was listed, or its server ignores byte ranges")
-    return content
+    def _request_ahead(self, current: int) -> None:
+        while self._expected and len(self._ahead) < _BLOCKS_AHEAD:
+            if (block := self._expected.popleft()) != current and block not in self._blocks:
+                self._ahead.add(block)
+                self._request(block)
+
+    def _request(self, block: int) -> Future[bytes]:
+        if block not in self._blocks:
+            self._blocks[block] = self._pool.submit(self._fetch, block * _BLOCK)
+            if len(self._blocks) > _BLOCKS_KEPT:
+                self._ahead.discard(self._blocks.popitem(last=False)[0])
+        self._blocks.move_to_end(block)
+        return self._blocks[block]
+
+    def _fetch(self, start: int) -> bytes:
+        end = min(start + _BLOCK, self.size)
+        content = self._fetcher(self._file.name, start, end)
+        if len(content) != end - start:
+            raise OSError(f"{self._file} has changed since it was listed, or has no byte ranges")
+        return content
 
 
 class _Cursor(io.RawIOBase):

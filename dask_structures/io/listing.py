@@ -89,8 +89,10 @@ def _list_matches(source: Location, endings: tuple[str, ...]) -> Listing:
     while _has_wildcard(root) and _kind(root) is None:
         parts.insert(0, root.name)
         root = root.parent
-    if not parts or _kind(root) is None:
+    if _kind(root) is None:
         raise StructuresError(f"{root} does not exist")
+    if not _WILDCARD.search(parts[0]):
+        raise StructuresError(f"{root / parts[0]} does not exist")
     pattern = "/".join(parts)
     brackets_as_written = pattern.replace("[", "[[]")
     matches = re.compile(f"{glob_translate(pattern)}|{glob_translate(brackets_as_written)}").match

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
@@ -16,8 +17,8 @@ _TO_TEXT = {0xDC00 + byte: 0x10FE00 + byte for byte in range(0x80, 0x100)}
 _TO_SYSTEM = {text: system for system, text in _TO_TEXT.items()}
 
 # A password may hold a slash, but `host:8000/photo@2x.png` holds no password.
-_LOGIN = re.compile(r"(?<=://)(?:[^/]*|[^/:@[]*:(?!\d*/)[^@]*)@")
-_QUERY = re.compile(r"\?[^/=]*=.*")
+_LOGIN = re.compile(r"(?<=://)(?:[^/:[]*:(?!\d*/)[^@]*@(?:[^/]*@)?|[^/]*@)")
+_MARK = "\U0010fe00"
 _S3_CONFIG = {"max_pool_connections": 64}  # botocore's 10 would queue overlapping reads
 
 
@@ -32,8 +33,8 @@ def as_system(name: str) -> str:
 
 
 def split_query(url: str) -> tuple[str, str]:
-    """A URL and its `?key=value` tail. A wildcard `?` starts no query."""
-    query = _QUERY.search(url)
+    """A URL and its query. Off the web, a `?` without `key=value` after it is a wildcard."""
+    query = re.search(r"\?.*" if url.startswith("http") else r"\?[^/=]*=.*", url)
     return (url[: query.start()], query.group()) if query else (url, "")
 
 
@@ -88,6 +89,11 @@ class Location:
         folder = path.removesuffix("/") + "/" if path else ""
         return Location(before + folder + as_system(name) + after, self.storage_options)
 
+    def paths_below(self) -> Callable[[str], str]:
+        """A function from a name to `(self / name).path`, quick enough for every file."""
+        folder, _, query = (self / _MARK).path.rpartition(_MARK)
+        return lambda name: folder + as_system(name) + query
+
     def __str__(self) -> str:
         if self.is_local:
             return as_text(self.url)
@@ -100,9 +106,10 @@ class Location:
         """The URL as what precedes its path, the path, and a query or the rest of a chain."""
         if self.is_local:
             return "", self.url, ""
-        before, mark, rest = self.url.partition("://")
-        path = split_query(re.split(r"::(?=[\w+:]+://)", rest)[0])[0]
-        return before + mark, path, rest[len(path) :]
+        start = self.url.index("://") + 3
+        link = self.url[:start] + self.url[start:].partition("::")[0]
+        stop = len(split_query(link)[0])
+        return self.url[:start], self.url[start:stop], self.url[stop:]
 
     def _resolve(self) -> tuple[fsspec.AbstractFileSystem, str]:
         if self.is_local:

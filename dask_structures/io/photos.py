@@ -2,7 +2,7 @@
 
 import io
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import simplejpeg
@@ -19,7 +19,7 @@ from dask_structures.io.reading import (
     turned,
     upright_picture,
 )
-from dask_structures.io.resampling import resized
+from dask_structures.io.resampling import cropped, read_resampled
 from dask_structures.model.grid import Window
 from dask_structures.model.picture import Header, Picture
 
@@ -82,7 +82,10 @@ class PhotoReader:
                 raise
             except Exception as error:
                 raise _damaged(error) from None
-        return upright_picture(resized(self._decoded[reduction], size), self._orientation)
+        picture = self._decoded[reduction]
+        if size != self._size:
+            picture = read_resampled(partial(cropped, picture), self._size, size, None, reduction)
+        return upright_picture(picture, self._orientation)
 
     def _reduction(self, size: tuple[int, int]) -> int:
         """By how much the JPEG decoder may shrink. Twice the size keeps edges as sharp."""
@@ -129,7 +132,7 @@ def _orientation(image: Image.Image) -> int:
     if _ORIENTATION_SOURCES.isdisjoint(image.info):
         return 1
     try:
-        orientation = image.getexif().get(ExifTags.Base.Orientation)
+        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
     except Exception:  # viewers show a photo with unreadable EXIF as it is stored
         return 1
     return int(orientation) if orientation in range(1, 9) else 1

@@ -6,12 +6,13 @@ import os
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import product
 from typing import Any
 
 import numpy as np
 import rasterio
 import rasterio.warp
-from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.enums import ColorInterp, Interleaving, MaskFlags
 from rasterio.env import get_gdal_config, set_gdal_config
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.session import DummySession
@@ -38,6 +39,12 @@ _EARTH_CENTRED = "EPSG:4978"
 # GDAL's one cache would grow to a twentieth of the machine's memory in every worker.
 if "GDAL_CACHEMAX" not in os.environ:
     set_gdal_config("GDAL_CACHEMAX", min(get_gdal_config("GDAL_CACHEMAX"), 96 << 20))
+
+
+def allow_ungeoreferenced() -> None:
+    """Silence rasterio's warning about plain TIFFs, for good: `catch_warnings` races in threads."""
+    if not any(entry[2] is NotGeoreferencedWarning for entry in warnings.filters):
+        warnings.simplefilter("ignore", NotGeoreferencedWarning)
 
 
 class UnknownFormat(BadImage):
@@ -91,9 +98,7 @@ class RasterReader:
                 self._source.raise_fault()
 
     def _open(self, selection: Selection) -> None:
-        # `catch_warnings` is not safe in threads.
-        if not any(entry[2] is NotGeoreferencedWarning for entry in warnings.filters):
-            warnings.simplefilter("ignore", NotGeoreferencedWarning)
+        allow_ungeoreferenced()
         try:
             dataset = self._open_first_page()
         except RasterioError:
@@ -158,6 +163,8 @@ class RasterReader:
         area = rasterio.windows.Window.from_slices(*window.slices)
         values = np.empty((window.height, window.width, len(self._bands)), dataset.dtypes[0])
         with self._gdal():
+            if isinstance(self._source, RangeReader):
+                self._source.expect(_byte_ranges(dataset, self._bands, window))
             dataset.read(self._bands, window=area, out=values.transpose(2, 0, 1))
             if self._has_mask:
                 valid = dataset.read_masks(1, window=area) != 0
@@ -169,6 +176,21 @@ class RasterReader:
         if self._palette is not None:
             values = self._palette.take(values, axis=0, mode="clip").reshape(*values.shape[:2], -1)
         return as_picture(values, valid)
+
+
+def _byte_ranges(dataset: Any, bands: list[int], window: Window) -> Iterator[tuple[int, int]]:
+    """Where a window's tiles or strips lie in the file."""
+    rows, columns = (
+        range(span.start // side, -(-span.stop // side))
+        for span, side in zip(window.slices, dataset.block_shapes[0], strict=True)
+    )
+    planes = bands if dataset.interleaving == Interleaving.band else [1]
+    for band, row, column in product(planes, rows, columns):
+        start, length = (
+            int(dataset.get_tag_item(f"BLOCK_{item}_{column}_{row}", "TIFF", band) or 0)
+            for item in ("OFFSET", "SIZE")
+        )
+        yield start, start + length
 
 
 def _has_data(values: np.ndarray, nodata: float) -> np.ndarray:

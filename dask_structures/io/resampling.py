@@ -29,8 +29,12 @@ def read_resampled(
     native: tuple[int, int],
     size: tuple[int, int] | None,
     window: Window | None,
+    reduction: int = 1,
 ) -> Picture:
-    """A `window` of the image at `size`, from native windows of bounded size."""
+    """A `window` of the image at `size`, from native windows of bounded size.
+
+    With a `reduction`, each pixel that is read stands for that many native ones a side.
+    """
     size = size or native
     top, left, height, width = window = window or Window(0, 0, *size)
     if not (0 <= top < top + height <= size[0] and 0 <= left < left + width <= size[1]):
@@ -39,12 +43,12 @@ def read_resampled(
     if size == native:
         return read_native(window)
 
-    step_y, step_x = (max(1, _PIECE * size[axis] // native[axis]) for axis in (0, 1))
+    step_y, step_x = (max(1, _PIECE * reduction * size[axis] // native[axis]) for axis in (0, 1))
     pixels, valid = None, np.ones((height, width), bool)
     for y, x in product(range(0, height, step_y), range(0, width, step_x)):
         place = Window(y, x, min(step_y, height - y), min(step_x, width - x))
-        rows = _taps(native[0], size[0], top + y, place.height)
-        columns = _taps(native[1], size[1], left + x, place.width)
+        rows = _taps(native[0], size[0], top + y, place.height, reduction)
+        columns = _taps(native[1], size[1], left + x, place.width, reduction)
         source = Window(
             rows.start, columns.start, rows.stop - rows.start, columns.stop - columns.start
         )
@@ -58,24 +62,18 @@ def read_resampled(
     return as_picture(pixels, valid)
 
 
-def resized(picture: Picture, size: tuple[int, int]) -> Picture:
-    native = picture.pixels.shape[0], picture.pixels.shape[1]
-    if size == native:
-        return picture
-    return read_resampled(lambda window: cropped(picture, window), native, size, None)
-
-
 def cropped(picture: Picture, window: Window) -> Picture:
     pixels, valid = picture
     return as_picture(pixels[window.slices], None if valid is None else valid[window.slices])
 
 
 @lru_cache(maxsize=64)
-def _taps(native: int, working: int, offset: int, count: int) -> _Taps:
+def _taps(native: int, working: int, offset: int, count: int, reduction: int) -> _Taps:
     # In units of 1 / working of a native pixel, every overlap is a whole number.
     edges = np.arange(offset, offset + count + 1, dtype=np.int64) * native
-    first, last = edges[:-1] // working, (edges[1:] - 1) // working
-    covered = (first[:, None] + np.arange((last - first).max() + 2)) * working
+    pixel = working * reduction
+    first, last = edges[:-1] // pixel, (edges[1:] - 1) // pixel
+    covered = (first[:, None] + np.arange((last - first).max() + 2)) * pixel
     overlaps = np.diff(np.clip(covered, edges[:-1, None], edges[1:, None]))
     weights = (overlaps / native).astype(np.float32)
     return _Taps(int(first[0]), int(last[-1]) + 1, first - first[0], weights)

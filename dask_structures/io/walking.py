@@ -13,8 +13,9 @@ Entry = tuple[str, int, int]
 
 _LITTER = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
 _LITTER |= {"Thumbs.db", "desktop.ini"}
-_VERSION_KEYS = ("ETag", "etag", "generation", "CRC", "mtime", "LastModified", "last_modified")
-_VERSION_KEYS += ("modify", "created")
+# What fsspec's file systems call a checksum or, failing that, the time of the last change.
+_VERSION_KEYS = ["ETag", "etag", "generation", "CRC"]
+_VERSION_KEYS += ["mtime", "LastModified", "last_modified", "Last-Modified", "modify", "created"]
 
 
 def is_litter(part: str) -> bool:

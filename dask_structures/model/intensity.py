@@ -53,9 +53,8 @@ def nominal_range(picture: Picture) -> Range:
         )
         white = next((white for white in WHITES[1:] if needed <= 1.02 * white), WHITES[-1])
         fractions_in_the_dark = is_float and peak < 32 and step < 1
-        is_clear = (
-            -white / 4 <= low and 0 < peak and needed <= 1.02 * white and not fractions_in_the_dark
-        )
+        fits = low >= -white / 4 and peak > 0 and needed <= 1.02 * white
+        is_clear = fits and not fractions_in_the_dark
     if is_clear or low == peak:
         return 0.0, white
     if noise is not None:
