@@ -87,10 +87,20 @@ def gradient_at(lines: np.ndarray, x: int, taps: np.ndarray) -> tuple[Lanes, Lan
     level, slope = TAPS, TAPS + 1
     dx = taps[1, 1] * (load(lines, (level, x + 3)) - load(lines, (level, x + 1)))
     dx += taps[1, 2] * (load(lines, (level, x + 4)) - load(lines, (level, x)))
-    dy = taps[0, 0] * load(lines, (slope, x + 2))
-    dy += taps[0, 1] * (load(lines, (slope, x + 1)) + load(lines, (slope, x + 3)))
-    dy += taps[0, 2] * (load(lines, (slope, x)) + load(lines, (slope, x + 4)))
-    return dx, dy
+    return dx, _smooth_across(lines, slope, x, taps)
+
+
+@inline
+def _smooth_across(lines: np.ndarray, line: int, x: int, taps: np.ndarray) -> Lanes:
+    near = load(lines, (line, x + 1)) + load(lines, (line, x + 3))
+    far = load(lines, (line, x)) + load(lines, (line, x + 4))
+    return taps[0, 0] * load(lines, (line, x + 2)) + taps[0, 1] * near + taps[0, 2] * far
+
+
+@inline
+def grey_at(lines: np.ndarray, y: int, x: int, taps: np.ndarray) -> tuple[Lanes, Lanes]:
+    """The grey levels of 16 pixels, and the same blurred, after `filter_down`."""
+    return load(lines, ((y + RADIUS) % TAPS, x + RADIUS)), _smooth_across(lines, TAPS, x, taps)
 
 
 @inline
@@ -106,20 +116,19 @@ def orientation_bin(dx: Lanes, dy: Lanes, bins: int) -> Lanes:
 
 
 @subroutine
-def histogram_cells(image: np.ndarray, top: int, scan: Scan, cells: np.ndarray) -> None:
-    """Sum gradient magnitude by orientation into the row of cells that starts at pixel row `top`.
+def vote_row(image: np.ndarray, y: int, scan: Scan, cells: np.ndarray) -> None:
+    """Add pixel row `y`'s gradient magnitudes, by orientation, to its row of cells.
 
-    Rows of cells must be asked for in order.
+    Rows must be asked for in order.
     """
     width, bins, taps, lines, cell_places, places, votes = scan
-    last = len(image) - 1
-    for y in range(top, min(top + CELL, last + 1)):
-        for ahead in range(y + RADIUS if y else -RADIUS, y + RADIUS + 1):
-            read_grey(image[min(max(ahead, 0), last)], width, lines[(ahead + RADIUS) % TAPS])
-        filter_down(lines, y, taps)
-        for x in range(0, width, WIDTH):
-            dx, dy = gradient_at(lines, x, taps)
-            store(votes, x, lanes.sqrt(dx * dx + dy * dy))
-            store(places, x, orientation_bin(dx, dy, bins) * cells.shape[1] + load(cell_places, x))
-        for x in range(width):
-            cells.flat[places[x]] += votes[x]
+    for ahead in range(y + RADIUS if y else -RADIUS, y + RADIUS + 1):
+        pixels = image[min(max(ahead, 0), len(image) - 1)]
+        read_grey(pixels, width, lines[(ahead + RADIUS) % TAPS])
+    filter_down(lines, y, taps)
+    for x in range(0, width, WIDTH):
+        dx, dy = gradient_at(lines, x, taps)
+        store(votes, x, lanes.sqrt(dx * dx + dy * dy))
+        store(places, x, orientation_bin(dx, dy, bins) * cells.shape[1] + load(cell_places, x))
+    for x in range(width):
+        cells.flat[places[x]] += votes[x]

@@ -123,6 +123,13 @@ def _emit_mantissa(builder: Any, value: Any) -> Any:
     return builder.bitcast(builder.or_(field, _integers(value, 0x3F800000)), value.type)
 
 
+def _emit_sums_of_eight(builder: Any, value: Any) -> Any:
+    for distance in 4, 2, 1:
+        partners = _integers(value).type([i ^ distance for i in range(value.type.count)])
+        value = builder.fadd(value, builder.shuffle_vector(value, value, partners))
+    return value
+
+
 splat = _operation(lambda builder, value: value)
 sqrt = _operation(_llvm("sqrt"))
 fabs = _operation(_llvm("fabs"))
@@ -132,8 +139,15 @@ if_greater = _operation(
         builder.fcmp_ordered(">", a, b), then, otherwise
     )
 )
+sums_of_eight = _operation(_emit_sums_of_eight)  # each lane gets the sum of its run of eight
 _exponent = _operation(_emit_exponent)
 _mantissa = _operation(_emit_mantissa)
+
+
+@intrinsic
+def lane(context: Any, value: Any, index: Any) -> Any:
+    """One of the lanes, as a scalar."""
+    return value.scalar(value, index), lambda _, builder, __, pair: builder.extract_element(*pair)
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any, vector: Any) -> Any:

@@ -29,7 +29,8 @@ def paper_features(
         for cell_row in range(2 * row, 2 * row + 2):
             cells = pool.cells[cell_row % 3]
             windows.clear(cells)
-            gradients.histogram_cells(image, cell_row * CELL, scan, cells)
+            for y in range(cell_row * CELL, min((cell_row + 1) * CELL, len(image))):
+                gradients.vote_row(image, y, scan, cells)
         windows.fold_cells(pool, row)
         if row >= lag:
             windows.window_means(pool, row - lag)

@@ -1,0 +1,46 @@
+"""The features of the default preset: the paper's histograms, with texture, colour and context."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dask_structures.kernels.gradients import RADIUS, gaussian_taps
+from dask_structures.kernels.rich_features import STATISTICS, WINDOWS, rich_features
+from dask_structures.kernels.windows import BLOCK, CELL
+from dask_structures.model.blocks.paper import as_rows
+from dask_structures.model.stages import register_stage
+
+_SHARED = ("contrast", "vertical", "horizontal", "sharpness", "grey", "red", "yellow")
+# A statistic, its window, and how many blocks away it is looked up.
+_CONTEXT = (
+    *((name, 1, 2) for name in (*_SHARED, "detail", "flat")),
+    *((name, 2, 5) for name in _SHARED),
+)
+_CONTEXT_ROWS = np.array([(STATISTICS.index(s) * WINDOWS + w, far) for s, w, far in _CONTEXT])
+_TAPS, _BIN_TAPS = gaussian_taps(0.75), gaussian_taps(0.7)[0]
+
+NAMES = (
+    *(f"{name} {BLOCK << window}" for name in STATISTICS for window in range(WINDOWS)),
+    *(
+        f"{name} {BLOCK << window} {side}"
+        for name, window, _ in _CONTEXT
+        for side in ("above", "below", "beside, larger", "beside, smaller")
+    ),
+)
+COLOUR = tuple(i for i, name in enumerate(NAMES) if name.startswith(("red", "yellow")))
+"""The features that are 0 in a grey image. No other depends on colour."""
+
+
+@register_stage("rich-blocks")
+@dataclass(frozen=True)
+class RichFeatures:
+    """Statistics of windows of 16 to 128 pixels around each block, listed in `NAMES`.
+
+    A mirrored image has the same features, so training needs no mirrored copies.
+    """
+
+    site = BLOCK
+    reach = max(far * BLOCK + (CELL << window) - CELL for _, window, far in _CONTEXT) + RADIUS
+
+    def __call__(self, image: np.ndarray, /) -> np.ndarray:
+        return rich_features(as_rows(image), image.shape[1], _TAPS, _BIN_TAPS, _CONTEXT_ROWS)
