@@ -7,7 +7,7 @@ distances 0, 1, 2 and so on.
 
 import numpy as np
 
-from dask_structures.kernels.jit import inline, kernel
+from dask_structures.kernels.jit import kernel
 from dask_structures.kernels.lanes import WIDTH, Lanes, load, splat, sqrt, store
 from dask_structures.kernels.rows import (
     Rows,
@@ -17,6 +17,7 @@ from dask_structures.kernels.rows import (
     scratch_row,
     starts_around,
 )
+from dask_structures.kernels.subroutine import inline
 
 # Planes of `tensor_rows`: m and the two parts of d, averaged along the row only, then m itself.
 _M, _REAL, _IMAGINARY, _RAW = range(4)
@@ -84,6 +85,7 @@ def tensor_rows(
     stop: int,
 ) -> None:
     """The first half of the work, on which the other kernels here build."""
+    grey, out = Rows(*grey), Rows(*out)
     lines = scratch_row(2, grey.width, len(smooth))
     tensor = scratch_row(3, grey.width, len(window))
     starts = np.empty(2 * len(smooth) - 1, np.intp)
@@ -118,6 +120,7 @@ def _in_triangle(m: Lanes, real: Lanes, imaginary: Lanes) -> tuple[Lanes, Lanes]
 @kernel
 def triangle_rows(tensor: Rows, window: np.ndarray, out: Rows, first: int, stop: int) -> None:
     """Write `x, y` if `out` has two planes, and the confidences `1 - x, y, x - y` if three."""
+    tensor, out = Rows(*tensor), Rows(*out)
     starts = np.empty(2 * len(window) - 1, np.intp)
     for row in range(first, stop):
         starts_around(tensor, row, starts)
@@ -137,6 +140,7 @@ def triangle_rows(tensor: Rows, window: np.ndarray, out: Rows, first: int, stop:
 @kernel
 def root_rows(tensor: Rows, window: np.ndarray, out: Rows, first: int, stop: int) -> None:
     """Write the roots of `x`, `x - y` and `m`, which spread faint structure out, and `G*d`."""
+    tensor, out = Rows(*tensor), Rows(*out)
     starts = np.empty(2 * len(window) - 1, np.intp)
     for row in range(first, stop):
         starts_around(tensor, row, starts)

@@ -3,9 +3,10 @@
 import numpy as np
 
 from dask_structures.kernels.dimensionality import CONTRAST, CORNERNESS, GRADIENT, IMAGINARY, REAL
-from dask_structures.kernels.jit import inline, kernel
+from dask_structures.kernels.jit import kernel
 from dask_structures.kernels.lanes import WIDTH, Lanes, load, splat, sqrt, store
 from dask_structures.kernels.rows import Rows, fitted, repeat_ends, row_start
+from dask_structures.kernels.subroutine import inline
 
 RING_RADIUS = 3
 SHAPE_PLANES = 6
@@ -38,6 +39,7 @@ def moment_rows(
     triangle: Rows, mean: bool, variance: bool, out: Rows, first: int, stop: int
 ) -> None:
     """Write `x, y`, then their ring means if asked, then their ring variances if asked."""
+    triangle, out = Rows(*triangle), Rows(*out)
     planes, ring = triangle.values, np.empty((_PAIRS, 2), np.intp)
     for y in range(first, stop):
         _place_ring(triangle, y, ring)
@@ -69,6 +71,7 @@ def shape_rows(roots: Rows, out: Rows, first: int, stop: int) -> None:
     gathers on two opposite sides; and how far the ring's edges circle the pixel rather than point
     at it, as a junction's do.
     """
+    roots, out = Rows(*roots), Rows(*out)
     planes, ring = roots.values, np.empty((_PAIRS, 2), np.intp)
     for y in range(first, stop):
         _place_ring(roots, y, ring)
@@ -104,6 +107,7 @@ def surround_rows(pooled: Rows, plane: int, out: Rows, first: int, stop: int) ->
     They are the ring's mean cornerness, its calmest contrast, and the highest contrast that two
     opposite pixels both reach.
     """
+    pooled, out = Rows(*pooled), Rows(*out)
     planes, ring = pooled.values, np.empty((_PAIRS, 2), np.intp)
     for y in range(first, stop):
         _place_ring(pooled, y, ring)

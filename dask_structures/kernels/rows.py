@@ -11,8 +11,9 @@ from llvmlite import ir
 from numba.extending import intrinsic
 
 from dask_structures.kernels.gradients import grey_level
-from dask_structures.kernels.jit import inline, kernel
+from dask_structures.kernels.jit import kernel
 from dask_structures.kernels.lanes import WIDTH, Lanes, load, padded, splat, store, zeros
+from dask_structures.kernels.subroutine import allocator, inline
 
 f32 = np.float32
 # Far outside any image's range, yet squares of it are finite.
@@ -20,6 +21,8 @@ _BRIGHTEST = f32(1e9)
 
 
 class Rows(NamedTuple):
+    """Kernels take it as a plain tuple, which Numba passes in a quarter of the time."""
+
     values: np.ndarray
     """float32 `(plane, depth * stride)`. A row overwrites the one `depth` before it."""
     height: int
@@ -54,7 +57,7 @@ def repeat_ends(rows: Rows, first_plane: int, stop_plane: int, start: int) -> No
             store(values, (plane, end + x), right)
 
 
-@inline
+@allocator
 def scratch_row(planes: int, width: int, radius: int) -> Rows:
     margin = padded(radius)
     stride = padded(width) + 2 * margin
@@ -71,6 +74,7 @@ def starts_around(rows: Rows, y: int, starts: np.ndarray) -> None:
 @kernel
 def grey_rows(image: np.ndarray, out: Rows, first: int, stop: int) -> None:
     """`image` is `(height, width * channels)`."""
+    out = Rows(*out)
     for y in range(first, stop):
         pixels, line = image[y], out.values[0, row_start(out, y) :]
         if len(pixels) == out.width:
@@ -95,6 +99,7 @@ def _binomial(a: Lanes, b: Lanes, c: Lanes, d: Lanes) -> Lanes:
 @kernel
 def halve_rows(source: Rows, out: Rows, first: int, stop: int) -> None:
     """Shrink as many planes as `out` has to half size, by the weights 1, 3, 3, 1."""
+    source, out = Rows(*source), Rows(*out)
     values, line = source.values, scratch_row(1, source.width, WIDTH + 2)
     fine = line.values[0, line.margin - 1 :]
     for y in range(first, stop):
@@ -130,6 +135,7 @@ _skip0, _skip1, _skip2, _skip3 = map(_stutter, range(4))
 @kernel
 def double_rows(source: Rows, out: Rows, first: int, stop: int) -> None:
     """Interpolate every plane of `source` linearly to twice its size, into the last of `out`."""
+    source, out = Rows(*source), Rows(*out)
     values, first_plane = source.values, len(out.values) - len(source.values)
     for y in range(first, stop):
         near, far = row_start(source, y // 2), row_start(source, y // 2 + y % 2 * 2 - 1)

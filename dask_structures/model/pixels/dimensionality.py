@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -58,16 +59,18 @@ class IntrinsicDimensionality(StreamedFeatures):
         return 3
 
     @cached_property
-    def _filters(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return *_gaussian(self.derivative_sigma), _gaussian(self.integration_sigma)[0]
+    def _filters(self) -> tuple[Any, ...]:
+        filters = *_gaussian(self.derivative_sigma), _gaussian(self.integration_sigma)[0]
+        # Loops over tuples unroll, which saves a fifth, but compile anew for every length.
+        usual = [len(weights) for weights in filters] == [4, 4, 5]
+        return tuple(map(tuple, filters)) if usual else filters
 
     def from_tensor(self, grey: Stream, kernel: Callable[..., None]) -> Step:
         """The step that runs one of the kernels which finish `tensor_rows`' work."""
         smooth, derive, window = self._filters
         settings = smooth, derive, float(self.threshold), window
         begun = grey.feeding(tensor_rows, len(smooth) - 1, *settings)
-        tensor = Stream(TENSOR_PLANES, grey.shape, grey.depth, begun)
-        return tensor.feeding(kernel, len(window) - 1, window)
+        return grey.beside(TENSOR_PLANES, begun).feeding(kernel, len(window) - 1, window)
 
     def steps(self, grey: Stream) -> list[Step]:
         return [self.from_tensor(grey, triangle_rows)]
@@ -93,5 +96,5 @@ class RingFeatures(IntrinsicDimensionality):
         central = super().steps(grey)
         if not (self.mean or self.variance):
             return central
-        triangle = Stream(2, grey.shape, grey.depth, *central)
+        triangle = grey.beside(2, *central)
         return [triangle.feeding(moment_rows, RING_RADIUS, self.mean, self.variance)]

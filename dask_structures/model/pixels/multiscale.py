@@ -33,27 +33,25 @@ class MultiscaleRings(IntrinsicDimensionality):
         return 2 * SHAPE_PLANES + 3 * SURROUND_PLANES
 
     def steps(self, grey: Stream) -> list[Step]:
-        full, half = self._roots(grey), self._roots(grey.halved(1))
-        near = full.halved(2)
-        middle = near.halved(2)
+        # The widest ring runs ahead, so what it reads must wait for the narrower ones.
+        lag = self.reach + RING_RADIUS
+        full, half = self._roots(grey.keep(lag)).keep(lag), self._roots(grey.halved(1))
+        near = full.halved(2).keep(lag // 2 + RING_RADIUS)
+        middle = near.halved(2).keep(lag // 4 + RING_RADIUS)
         far = middle.halved(2)
 
         def surround(pooled: Stream, plane: int = 0) -> Step:
             return pooled.feeding(surround_rows, RING_RADIUS, plane)
 
-        eighth = Stream(SURROUND_PLANES, far.shape, far.depth, surround(far))
-        quarter = Stream(
-            2 * SURROUND_PLANES, middle.shape, middle.depth, surround(middle), eighth.doubling
-        )
-        coarse = Stream(
+        eighth = far.beside(SURROUND_PLANES, surround(far))
+        quarter = middle.beside(2 * SURROUND_PLANES, surround(middle), eighth.doubling())
+        coarse = near.beside(
             self.n_features - SHAPE_PLANES,
-            near.shape,
-            near.depth,
             half.feeding(shape_rows, RING_RADIUS),
             surround(near, SHAPE_PLANES),
-            quarter.doubling,
+            quarter.doubling(),
         )
-        return [full.feeding(shape_rows, RING_RADIUS), coarse.doubling]
+        return [full.feeding(shape_rows, RING_RADIUS), coarse.doubling()]
 
     def _roots(self, grey: Stream) -> Stream:
-        return Stream(ROOT_PLANES, grey.shape, grey.depth, self.from_tensor(grey, root_rows))
+        return grey.beside(ROOT_PLANES, self.from_tensor(grey, root_rows))

@@ -127,6 +127,7 @@ def test_only_chosen_pixels_are_gathered(extractor):
 def test_working_memory_does_not_grow_with_height(extractor):
     def peak(height):
         image = np.zeros((height, 500), np.uint8)
+        streams._idle_buffers.clear()
         tracemalloc.start()
         assert sum(band.shape[1] for _, band in feature_bands(extractor, image)) == image.size
         _, most = tracemalloc.get_traced_memory()
