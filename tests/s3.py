@@ -49,7 +49,7 @@ def s3(tmp_path_factory):
         *("-master.telemetry=false", "-master.peers=none", "-master.volumeSizeLimitMB=64"),
         *("-s3", "-s3.port.iceberg=0", "-s3.config=identities.json"),
         *("-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock"),
-        *("-volume.max=100", "-volume.preStopSeconds=0", "-master.electionTimeout=1s"),
+        *("-volume.max=100", "-volume.preStopSeconds=0"),
         *(f"{flag}={port}" for flag, port in ports.items()),
     ]
     with pytest.MonkeyPatch.context() as patch, open(folder / "log", "wb") as log:

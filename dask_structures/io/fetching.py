@@ -12,6 +12,7 @@ from dask_structures.io.location import Location
 
 _BYTES_AHEAD = 64 << 20
 _BLOCK, _BLOCKS_AHEAD, _BLOCKS_KEPT = 1 << 19, 32, 96
+_REFUSALS = ("status 401", "status 403")
 _FAULTS_OF_THE_FILE = {errno.EACCES, errno.EISDIR, errno.ELOOP, errno.ENAMETOOLONG, errno.ENOTDIR}
 
 
@@ -52,11 +53,9 @@ class Fetcher:
         except FileNotFoundError:
             raise BadImage("the file does not exist") from None
         except Exception as error:
-            # Reworded, since errors quote URLs with their secrets and may not survive pickling.
-            status = getattr(error, "status", None)
-            is_public = str(self._root) == self._root.url
-            reason = f"status {status}" if status else error if is_public else type(error).__name__
-            kind = PermissionError if isinstance(error, PermissionError) else OSError
+            reason = self._root.explain(error)
+            is_refusal = isinstance(error, PermissionError) or reason in _REFUSALS
+            kind = PermissionError if is_refusal else OSError
             raise kind(f"cannot read {self._root / name}: {reason}") from None
 
 

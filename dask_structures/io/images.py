@@ -46,6 +46,9 @@ def read_images(
         except BadImage as error:
             yield _explained(error, name)
             continue
+        except MemoryError:
+            yield BadImage("it needs more memory than there is")
+            continue
         if isinstance(reader, PhotoReader):
             yield reader
             continue
@@ -69,7 +72,7 @@ def read_sample(reader: ImageReader) -> Picture:
     ]
     pixels = np.vstack([np.hstack([patch.pixels for patch in row]) for row in patches])
     valid = np.block([[_validity(patch) for patch in row] for row in patches])
-    if valid.mean() < 0.01:  # the patches missed what little data there is
+    if valid.mean() < 0.001:  # the patches missed what little data there is
         shrink = max(height, width) / (_PATCH * _PATCHES)
         return reader.read((max(1, round(height / shrink)), max(1, round(width / shrink))))
     return as_picture(pixels, valid)
@@ -133,7 +136,6 @@ def _open_local_raster(path: str, size: int, selection: Selection) -> "PhotoRead
         return _open_raster(source, selection)
     except UnknownFormat:
         if size > 8 * SMALL_RASTER:
-            read_local(path, 1)  # for its reason, if the file cannot be read at all
             raise
         return _open_content(partial(read_local, path), size, selection)
 

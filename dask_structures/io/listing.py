@@ -14,7 +14,7 @@ from fsspec.utils import glob_translate
 
 from dask_structures.errors import StructuresError
 from dask_structures.io.location import Location, as_text, split_query
-from dask_structures.io.walking import Entry, describe, is_litter, walk
+from dask_structures.io.walking import Entry, describe, is_litter, raise_unless_absent, walk
 
 RASTER_SUFFIXES = (".tif", ".tiff", ".btf", ".gtiff")
 IMAGE_SUFFIXES = (
@@ -56,9 +56,19 @@ def list_files(source: Location, suffixes: Collection[str]) -> Listing:
 
     A file that is named, alone or in a list, counts whatever its suffix.
     """
-    endings = tuple(suffixes)
-    if not source.is_local:
-        source.fs.invalidate_cache()
+    try:
+        return _list(source, tuple(suffixes))
+    except StructuresError:
+        raise
+    except Exception as error:
+        if source.is_local and not isinstance(error, OSError):
+            raise
+        # Each remote file system has errors of its own, for no network or no credentials.
+        raise StructuresError(f"cannot list {source}: {source.explain(error)}") from None
+
+
+def _list(source: Location, endings: tuple[str, ...]) -> Listing:
+    source.fs.invalidate_cache()
     kind = _kind(source)
     if kind == "directory":
         return _collect(source, walk(source, lambda name: name.lower().endswith(endings), None))
@@ -77,10 +87,9 @@ def _kind(place: Location) -> str | None:
             fs.info(path)
             return "directory" if split_query(path)[0].endswith("/") else "file"
         return "directory" if fs.info(path)["type"] == "directory" or fs.isdir(path) else "file"
-    except (FileNotFoundError, NotADirectoryError):
+    except (FileNotFoundError, NotADirectoryError) as error:
+        raise_unless_absent(error)
         return None
-    except PermissionError as error:
-        raise StructuresError(f"cannot list {place}: {error.strerror or error}") from None
 
 
 def _list_matches(source: Location, endings: tuple[str, ...]) -> Listing:

@@ -94,6 +94,14 @@ class Location:
         folder, _, query = (self / _MARK).path.rpartition(_MARK)
         return lambda name: folder + as_system(name) + query
 
+    def explain(self, error: BaseException) -> str:
+        """A file system's error in words that hold none of this URL's secrets."""
+        if status := getattr(error, "status", None):
+            return f"status {status}"
+        if self.is_local or str(self) == self.url:
+            return getattr(error, "strerror", None) or str(error) or type(error).__name__
+        return type(error).__name__
+
     def __str__(self) -> str:
         if self.is_local:
             return as_text(self.url)

@@ -2,7 +2,7 @@
 
 import io
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 import simplejpeg
@@ -67,47 +67,52 @@ class PhotoReader:
             image.info["transparency"] *= _GREY_STEPS[layout]
         dtype = "uint16" if self._is_deep_colour else _DEEP_MODES.get(image.mode, "uint8")
         self._orientation = _orientation(image)
-        self._decoded: dict[int, Picture] = {}
         self.header = Header(turned(self._size, self._orientation), dtype)
 
     def read(self, size: tuple[int, int] | None = None, window: Window | None = None) -> Picture:
         if window is not None and window != (0, 0, *(size or self.header.size)):
             raise ValueError("this format cannot be read by window")
         size = turned(size or self.header.size, self._orientation)
-        reduction = self._reduction(size) if self._is_jpeg and size != self._size else 1
-        if reduction not in self._decoded:
-            try:
-                self._decoded[reduction] = self._decode(reduction)
-            except (BadImage, MemoryError):
-                raise
-            except Exception as error:
-                raise _damaged(error) from None
-        picture = self._decoded[reduction]
-        if size != self._size:
-            picture = read_resampled(partial(cropped, picture), self._size, size, None, reduction)
+        try:
+            picture = self._read_jpeg(size) if self._is_jpeg else self._read_other(size)
+        except (BadImage, MemoryError):
+            raise
+        except Exception as error:
+            raise _damaged(error) from None
         return upright_picture(picture, self._orientation)
 
-    def _reduction(self, size: tuple[int, int]) -> int:
-        """By how much the JPEG decoder may shrink. Twice the size keeps edges as sharp."""
-        room = min(self._size[0] / size[0], self._size[1] / size[1]) / 2
-        return next((factor for factor in (8, 4, 2) if factor <= room), 1)
+    def _read_jpeg(self, size: tuple[int, int]) -> Picture:
+        # The decoder may shrink down to twice the size, which keeps edges as sharp.
+        room = min(self._size[0] // size[0], self._size[1] // size[1])
+        reduction = 1 if room < 4 else 2 if room < 8 else 4 if room < 16 else 8
+        picture = Picture(_decode_jpeg(self._content, self._image, reduction))
+        if self._selection.bands is not None:
+            picture = picture_of_channels(picture.pixels, self._selection)
+        if size == self._size:
+            return picture
+        return read_resampled(partial(cropped, picture), self._size, size, None, reduction)
 
-    def _decode(self, reduction: int) -> Picture:
+    def _read_other(self, size: tuple[int, int]) -> Picture:
+        if self._is_deep_colour:
+            return read_resampled(partial(cropped, self._deep_colour), self._size, size, None)
+        self._image.load()
+        return read_resampled(self._crop, self._size, size, None)
+
+    @cached_property
+    def _deep_colour(self) -> Picture:
+        return picture_of_channels(_decode_deep_png(self._content), self._selection)
+
+    def _crop(self, window: Window) -> Picture:
+        """Piece by piece, a large image is shrunk without a second copy of it."""
+        top, left, height, width = window
         image = self._image
-        if self._is_jpeg:
-            pixels = _decode_jpeg(self._content, image, reduction)
-            if self._selection.bands is None:
-                return Picture(pixels)
-        elif self._is_deep_colour:
-            pixels = _decode_deep_png(self._content)
-        elif image.mode in _DEEP_MODES:
-            pixels = np.array(image)
-            clear = image.info.get("transparency")
-            valid = None if clear is None else pixels != clear
-            return picture_of_channels(pixels, self._selection, valid)
-        else:
-            pixels = _grey_or_rgb(image)
-        return picture_of_channels(pixels, self._selection)
+        if (height, width) != self._size:
+            image = image.crop((left, top, left + width, top + height))
+        if image.mode not in _DEEP_MODES:
+            return picture_of_channels(_grey_or_rgb(image), self._selection)
+        pixels, clear = np.asarray(image), image.info.get("transparency")
+        valid = None if clear is None else pixels != clear
+        return picture_of_channels(pixels, self._selection, valid)
 
 
 def _identify(content: bytes) -> Image.Image | None:

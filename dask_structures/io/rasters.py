@@ -12,13 +12,14 @@ from typing import Any
 import numpy as np
 import rasterio
 import rasterio.warp
+from rasterio._err import CPLE_BaseError
 from rasterio.enums import ColorInterp, Interleaving, MaskFlags
 from rasterio.env import get_gdal_config, set_gdal_config
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioError
 from rasterio.session import DummySession
 
 from dask_structures.errors import BadImage
-from dask_structures.io.fetching import RangeReader
+from dask_structures.io.fetching import RangeReader, read_local
 from dask_structures.io.reading import (
     Selection,
     as_picture,
@@ -32,6 +33,7 @@ from dask_structures.model.grid import Window
 from dask_structures.model.picture import Georeference, Header, Picture
 
 _DRIVER = "GTiff"  # others would follow the paths and URLs that a file names
+_GDAL_ERRORS = (RasterioError, CPLE_BaseError, CRSError, UnicodeDecodeError)
 _RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
 _LARGEST_BLOCK = 1 << 26
 _EARTH_CENTRED = "EPSG:4978"
@@ -88,7 +90,8 @@ class RasterReader:
                 GDAL_ERROR_ON_LIBJPEG_WARNING=True,
             ):
                 yield
-        except RasterioError as error:
+        except _GDAL_ERRORS as error:
+            self._check_disk()
             cause: BaseException = error
             while cause.__cause__ is not None:
                 cause = cause.__cause__
@@ -97,11 +100,17 @@ class RasterReader:
             if isinstance(self._source, RangeReader):
                 self._source.raise_fault()
 
+    def _check_disk(self) -> None:
+        """Raise the real reason if a local file is missing, forbidden or on a failing mount."""
+        if isinstance(self._source, str):
+            read_local(self._source, 1)
+
     def _open(self, selection: Selection) -> None:
         allow_ungeoreferenced()
         try:
             dataset = self._open_first_page()
-        except RasterioError:
+        except _GDAL_ERRORS:
+            self._check_disk()
             raise UnknownFormat("not an image, or cut off before its header ends") from None
         pages = dataset.subdatasets
         if page := selection.page_index(len(pages) or 1):
@@ -235,7 +244,7 @@ def _pixel_size(dataset: Any) -> float:
         points = rasterio.warp.transform(dataset.crs, _EARTH_CENTRED, xs, ys, [0.0] * 3)
         origin, below, beside = np.nan_to_num(points, posinf=0, neginf=0).T
         area = float(np.linalg.norm(np.cross(below - origin, beside - origin)))
-    except Exception:  # a local grid or another planet; rasterio keeps PROJ's errors private
+    except _GDAL_ERRORS:  # a local grid, or another planet
         area = 0
     if not area:
         metres = 111_320 if dataset.crs.is_geographic else dataset.crs.units_factor[1]

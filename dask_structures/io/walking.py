@@ -3,10 +3,11 @@
 import hashlib
 import os
 from collections.abc import Callable, Iterator
+from stat import S_ISDIR
 from typing import Any
 
 from dask_structures.errors import StructuresError
-from dask_structures.io.location import Location, as_text
+from dask_structures.io.location import Location, as_system, as_text
 
 Entry = tuple[str, int, int]
 """A file's name below the root, its size and its version. A missing file has 0 for both."""
@@ -29,7 +30,6 @@ def walk(root: Location, wanted: Callable[[str], object], depth: int | None) -> 
         yield from _walk_local(root.path, "", wanted, depth, frozenset())
         return
     fs, prefix = root.fs, root.path.rstrip("/") + "/"
-    fs.invalidate_cache()
     if hasattr(fs, "call_s3") and not fs.version_aware and depth is None:
         infos = _s3_objects(fs, prefix)
     else:
@@ -42,17 +42,27 @@ def walk(root: Location, wanted: Callable[[str], object], depth: int | None) -> 
 
 def describe(root: Location, name: str) -> Entry | None:
     """One file's entry, whether it exists or not. None for a folder."""
+    if root.is_local:
+        try:
+            status = os.stat(f"{root.url}/{as_system(name)}")
+        except (OSError, ValueError):
+            return name, 0, 0
+        return None if S_ISDIR(status.st_mode) else (name, status.st_size, status.st_mtime_ns)
     file = root / name
     try:
-        if file.is_local:
-            status = os.stat(file.path)
-            return None if os.path.isdir(file.path) else (name, status.st_size, status.st_mtime_ns)
         info = file.fs.info(file.path)
-    except OSError as error:
-        if file.is_local or isinstance(error, FileNotFoundError):
-            return name, 0, 0
-        raise
+    except FileNotFoundError as error:
+        raise_unless_absent(error)
+        return name, 0, 0
     return None if info["type"] == "directory" else (name, *_size_and_version(info))
+
+
+def raise_unless_absent(error: OSError) -> None:
+    """Over HTTP, fsspec calls every failure "not found". Raise the failure if it is another."""
+    cause = error.__cause__
+    is_http = type(cause).__module__.startswith("aiohttp")
+    if cause and is_http and getattr(cause, "status", None) not in (404, 410):
+        raise cause from None
 
 
 def _walk_local(

@@ -136,6 +136,23 @@ def test_damage_is_a_reason_and_never_half_an_image(tmp_path, capfd, content, re
     assert capfd.readouterr().err == ""
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF"])
+def test_a_file_with_wrong_bytes_is_read_or_bad_and_never_stops_the_run(tmp_path, format):
+    random, failures = np.random.default_rng(0), 0
+    for _ in range(40):
+        content = np.frombuffer(encoded(format, SCENE[-24:, -32:]), np.uint8).copy()
+        content[random.integers(0, 180, 2)] = random.integers(0, 256, 2)
+        path = saved(tmp_path, content.tobytes(), f"a.{format}")
+        try:
+            size = header(path).size
+            if size[0] * size[1] < 10**6:
+                assert read(path).pixels.shape[:2] == size
+        except BadImage:
+            failures += 1
+    assert failures
+
+
 @pytest.mark.parametrize("name", ["a.jpg", "a.tif"])
 def test_a_missing_file_says_so(tmp_path, name):
     with pytest.raises(BadImage, match="does not exist"):

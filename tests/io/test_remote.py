@@ -7,11 +7,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 from dask_structures.errors import BadImage, StructuresError
 from dask_structures.io import fetching
-from dask_structures.io.images import read_images
+from dask_structures.io.images import Selection, read_images
 from dask_structures.io.listing import list_images
 from dask_structures.io.location import Location
 from dask_structures.model.grid import Window
@@ -114,6 +115,8 @@ def test_a_refusal_is_never_held_against_a_file(web, large_raster, name, status)
     with pytest.raises(OSError, match=str(status)) as caught:
         levels(Location.of(f"{web.url}?sig=secret"), [name], [len(web.files[name])])
     assert "secret" not in str(caught.value)
+    with pytest.raises(StructuresError, match=f"cannot list {web.url}/{name}: status {status}$"):
+        list_images(Location.of(f"{web.url}/{name}?sig=secret"))
 
 
 def test_a_large_raster_is_read_by_range_and_faults_pass_through_gdal(web, large_raster, capfd):
@@ -138,6 +141,16 @@ def test_the_requests_for_a_window_overlap(web, large_raster):
         window = Window(1000, 0, 3000, 4096)
         np.testing.assert_array_equal(reader.read(None, window).pixels, LARGE[window.slices])
     assert sum(web.sent) <= len(large_raster)
+
+
+def test_a_remote_page_can_be_chosen(web):
+    file = io.BytesIO()
+    tifffile.imwrite(file, np.stack([LARGE[:2048], LARGE[2048:]]), photometric="minisblack")
+    web.files = {"a.tif": file.getvalue()}
+    for reader in read_images(
+        Location.of(web.url), ["a.tif"], [len(file.getvalue())], Selection(page=2)
+    ):
+        np.testing.assert_array_equal(reader.read().pixels, LARGE[2048:])
 
 
 def test_a_truncated_remote_raster_is_a_bad_image(web, large_raster):
