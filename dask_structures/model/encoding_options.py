@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
+from unicodedata import normalize
 
 from dask_structures.errors import StructuresError
 from dask_structures.model.marks import colour_key
@@ -113,4 +114,4 @@ def _text_keys(text: str) -> list[str]:
         if max(levels) > 255:
             raise StructuresError(f"{text} is not a colour: levels go up to 255")
         return [colour_key(*levels)]
-    return [text]
+    return [normalize("NFC", text)]

@@ -11,7 +11,7 @@ import numpy as np
 from dask_structures.errors import StructuresError
 from dask_structures.io.masks.base import Mask, Sheet, digest
 from dask_structures.io.masks.labelme import wrong_size
-from dask_structures.io.masks.regions import GDAL_PAINTING, Patch, malformed, painted
+from dask_structures.io.masks.regions import GDAL_PAINTING, Patch, malformed, painted, region_name
 from dask_structures.model.marks import OUTSIDE, Mark
 from dask_structures.model.picture import Header
 
@@ -49,6 +49,9 @@ class CocoMask(Mask):
             outlines = [outline for outline in segmentation if len(outline) >= 6]
             if not outlines:
                 return Patch(mark, 0, 0, np.zeros((0, 0), bool))
+            # pycocotools would walk every pixel of an edge, however far it goes.
+            if not all((np.abs(outline) <= 16 * max(self.size)).all() for outline in outlines):
+                raise ValueError("a polygon lies far outside its image")
             runs = codec.merge(codec.frPyObjects(outlines, *self.size))
         elif tuple(segmentation["size"]) != self.size:
             raise wrong_size(self.name, segmentation["size"], Header(self.size))
@@ -67,7 +70,7 @@ class CocoMask(Mask):
 def coco_masks(document: dict[str, Any], source: str) -> list[CocoMask]:
     """A mask for each image that the file lists. One with no annotations is all background."""
     with malformed(source, "COCO"):
-        categories = {entry["id"]: str(entry["name"]).strip() for entry in document["categories"]}
+        categories = {entry["id"]: region_name(entry["name"]) for entry in document["categories"]}
         images = {image["id"]: image for image in document["images"]}
         if len(images) < len(document["images"]):
             raise ValueError("two images have the same id")

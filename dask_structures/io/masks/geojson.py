@@ -1,5 +1,6 @@
 """Masks from a GeoJSON layer, reprojected to each raster."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -11,7 +12,15 @@ import numpy as np
 from dask_structures.errors import StructuresError
 from dask_structures.io.location import Location
 from dask_structures.io.masks.base import FileMask, Sheet, digest, read_json
-from dask_structures.io.masks.regions import Polygon, bounds, malformed, painted, points, touch
+from dask_structures.io.masks.regions import (
+    Polygon,
+    bounds,
+    malformed,
+    painted,
+    points,
+    region_name,
+    touch,
+)
 from dask_structures.model.grid import Window
 from dask_structures.model.marks import BEYOND, OUTSIDE, UNNAMED, Mark
 from dask_structures.model.picture import Georeference, Header
@@ -100,7 +109,7 @@ def _load(file: Location, stamp: int, attribute: str | None) -> Layer:
             if rings
         ]
         named = document.get("crs")
-        crs = rasterio.CRS.from_user_input(named["properties"]["name"] if named else "OGC:CRS84")
+        crs = _crs(named["properties"]["name"] if named else "OGC:CRS84")
     boxes = bounds(polygons)
     if crs.is_geographic and (np.abs(boxes) > (360, 90, 360, 90)).any():
         raise StructuresError(
@@ -110,6 +119,18 @@ def _load(file: Location, stamp: int, attribute: str | None) -> Layer:
     # A layer has no order of painting. Small on top keeps a house that lies within a field.
     order = np.argsort(-(boxes[:, 2:] - boxes[:, :2]).prod(axis=1), kind="stable")
     return Layer(crs, [polygons[index] for index in order], boxes[order])
+
+
+def _crs(name: str) -> Any:
+    """By code or WKT only: GDAL would also take the name for a file or an address to fetch."""
+    from rasterio import CRS
+
+    try:
+        return (
+            CRS.from_user_input(name) if re.fullmatch(r"\w+:[\w:.,]+", name) else CRS.from_wkt(name)
+        )
+    except (TypeError, ValueError):
+        raise ValueError(f"its crs, {name!r}, is not known: name one such as EPSG:32616") from None
 
 
 def _marks(properties: list[dict[str, Any]], attribute: str | None, file: Location) -> list[Mark]:
@@ -122,7 +143,7 @@ def _marks(properties: list[dict[str, Any]], attribute: str | None, file: Locati
                 f"{file}: feature {number} has no {key!r}: fill it in, or name another property "
                 f"with --attribute (it has: {', '.join(k for k in entry if entry[k]) or 'none'})"
             )
-    return [Mark("region", str(entry[key]).strip().removesuffix(".0")) for entry in properties]
+    return [Mark("region", region_name(entry[key])) for entry in properties]
 
 
 def _polygons(geometry: dict[str, Any] | None, file: Location) -> Iterator[list]:

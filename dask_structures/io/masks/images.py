@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 from PIL import Image, ImageOps
 
+import dask_structures.io.photos  # noqa: F401 (masks may be as large as photos)
 from dask_structures.errors import StructuresError
 from dask_structures.io.listing import RASTER_SUFFIXES
 from dask_structures.io.masks.arrays import ArrayMask, as_bytes, colour_mark
@@ -15,6 +16,7 @@ from dask_structures.model.marks import BIT, BYTES, Mark, colour_key
 from dask_structures.model.picture import Header
 
 BITS = (BYTES[0], BIT)
+_FORMATS = ("PNG", "BMP", "GIF", "PPM", "JPEG", "WEBP", "TIFF")
 
 
 class ImageMask(FileMask):
@@ -29,7 +31,7 @@ class ImageMask(FileMask):
         try:
             return self._decode(content)
         except Image.UnidentifiedImageError:
-            raise StructuresError(f"{self.name}: the mask is not an image file") from None
+            raise StructuresError(f"{self.name}: the mask is not a PNG, TIFF or BMP file") from None
         except Image.DecompressionBombError:
             raise StructuresError(
                 f"{self.name}: the mask is too large to decode whole: save it as a tiled TIFF"
@@ -38,7 +40,7 @@ class ImageMask(FileMask):
             raise StructuresError(f"{self.name}: cannot read the mask: {error}") from None
 
     def _decode(self, content: bytes) -> Sheet:
-        image = Image.open(io.BytesIO(content))
+        image = Image.open(io.BytesIO(content), formats=_FORMATS)
         if image.format in ("JPEG", "MPO"):
             raise StructuresError(f"{self.name}: JPEG changes a mask's values: save masks as PNG")
         ImageOps.exif_transpose(image, in_place=True)

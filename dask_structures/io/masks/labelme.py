@@ -10,7 +10,7 @@ from PIL import Image
 
 from dask_structures.errors import StructuresError
 from dask_structures.io.masks.base import FileMask, Sheet, read_json
-from dask_structures.io.masks.regions import Patch, Polygon, malformed, painted, points
+from dask_structures.io.masks.regions import Patch, Polygon, malformed, painted, points, region_name
 from dask_structures.model.marks import NO_LABEL, UNCONFIRMED, Mark
 from dask_structures.model.picture import Header
 
@@ -31,7 +31,8 @@ class LabelMeMask(FileMask):
         document = read_json(self.location)
         with malformed(self.name, "LabelMe"):
             shapes = document["shapes"]
-            outside = Mark("outside", document.get(OWN_KEY, {}).get("outside", ""))
+            named = document.get(OWN_KEY, {}).get("outside", "")
+            outside = NO_LABEL if named == IGNORE_LABEL else Mark("outside", named)
             if not (document.get("flags") or {}).get(CONFIRMED_FLAG, OWN_KEY not in document):
                 shapes, outside = [], UNCONFIRMED
             regions = [region for shape in shapes for region in _regions(shape, outside)]
@@ -49,7 +50,7 @@ def wrong_size(name: str, size: tuple[int, int], header: Header | None) -> Struc
 
 
 def _regions(shape: dict[str, Any], outside: Mark) -> list[Polygon] | list[Patch]:
-    label = str(shape["label"]).strip()
+    label = region_name(shape["label"])
     mark = {IGNORE_LABEL: NO_LABEL, "_background_": outside}.get(label, Mark("region", label))
     kind, corners = shape.get("shape_type") or "polygon", points(shape["points"])
     if kind == "mask":

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
 from typing import NamedTuple
+from unicodedata import normalize
 
 import numpy as np
 
@@ -37,9 +38,17 @@ def malformed(name: str, format_name: str) -> Iterator[None]:
         yield
     except StructuresError:
         raise
-    except (AttributeError, IndexError, KeyError, TypeError, ValueError) as error:
+    except (AttributeError, IndexError, KeyError, OverflowError, TypeError, ValueError) as error:
         reason = f"{error} is missing" if isinstance(error, KeyError) else str(error)
         raise StructuresError(f"{name} is not a valid {format_name} file: {reason}") from None
+
+
+def region_name(name: object) -> str:
+    """Whole numbers name regions too, and tables like to turn them into floats."""
+    text = str(int(name) if isinstance(name, float) and name.is_integer() else name).strip()
+    if name is None or not text:
+        raise ValueError("a region has no name")
+    return normalize("NFC", text)
 
 
 def points(coordinates: object) -> np.ndarray:

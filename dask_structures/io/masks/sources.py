@@ -8,9 +8,10 @@ from typing import Any, Protocol
 from unicodedata import normalize
 
 from dask_structures.errors import StructuresError
+from dask_structures.io.formats import parse_json
 from dask_structures.io.listing import IMAGE_SUFFIXES, Listing, list_files
 from dask_structures.io.location import Location
-from dask_structures.io.masks.base import Mask, read_json
+from dask_structures.io.masks.base import Mask, read_file, read_json
 from dask_structures.io.masks.coco import CocoMask, coco_masks
 from dask_structures.io.masks.geojson import LayerMask
 from dask_structures.io.masks.images import ImageMask
@@ -50,13 +51,17 @@ def open_masks(
     return _Files(listing, attribute, single)
 
 
-def stem(name: str) -> str:
-    """A name without its suffix, and with accents spelled alike on macOS and elsewhere."""
+def without_suffix(name: str) -> str:
     head, dot, suffix = name.rpartition(".")
-    return _spelled(head if dot and "/" not in suffix else name)
+    return head if dot and "/" not in suffix else name
+
+
+def _stem(name: str) -> str:
+    return _spelled(without_suffix(name))
 
 
 def _spelled(name: str) -> str:
+    """With accents spelled alike on macOS and elsewhere."""
     return name if name.isascii() else normalize("NFC", name)
 
 
@@ -71,27 +76,24 @@ class _Files:
             return [self._mask(0, names[0])]
         files, root = self.listing.names, self.listing.root
         # LabelMe saves beside the images, and those are then no masks.
-        drawn = {stem(file) for file in files if file.lower().endswith(_REGION_SUFFIXES)}
-        beside = drawn and any(stem(name) in drawn or _spelled(name) in drawn for name in names)
+        drawn = {_stem(file) for file in files if file.lower().endswith(_REGION_SUFFIXES)}
+        beside = drawn and any(_stem(name) in drawn or _spelled(name) in drawn for name in names)
         images = set(names) if beside else set()
         by_stem: dict[str, int] = {}
-        rivals: dict[int, int] = {}
+        rivals: dict[int, list[int]] = {}
         for index, file in enumerate(files):
-            if file not in images and (first := by_stem.setdefault(stem(file), index)) != index:
-                rivals[first] = index
+            if file not in images and (first := by_stem.setdefault(_stem(file), index)) != index:
+                rivals.setdefault(first, [first]).append(index)
 
         masks: list[Mask | None] = []
         owners: list[str | None] = [None] * len(files)
         for name in names:
-            found = by_stem.get(_spelled(name), by_stem.get(stem(name)))
+            found = by_stem.get(_spelled(name), by_stem.get(_stem(name)))
             if found is None:
                 masks.append(None)
                 continue
             if found in rivals:
-                raise StructuresError(
-                    f"{root / files[found]} and {files[rivals[found]]} could both be the mask of "
-                    f"{name}: remove one"
-                )
+                found = self._choose(rivals[found], name)
             if owners[found] is not None:
                 raise StructuresError(
                     f"{root / files[found]} could be the mask of {owners[found]} or of {name}: "
@@ -103,11 +105,22 @@ class _Files:
             layers = [file for file in files if file.lower().endswith(_REGION_SUFFIXES)]
             raise StructuresError(
                 f"no mask in {root} pairs with an image: the mask of {names[0]} would be "
-                f"{stem(names[0])}.png or .json, and the first there is {files[0]}"
+                f"{_stem(names[0])}.png or .json, and the first there is {files[0]}"
                 + " (for COCO or GeoJSON, name the file itself)"
                 * bool(layers)
             )
         return masks
+
+    def _choose(self, rivals: list[int], image: str) -> int:
+        """Files of one stem may only be a LabelMe file and the picture that it was drawn on."""
+        files = {self.listing.root / self.listing.names[index]: index for index in rivals}
+        for file, index in files.items():
+            if len(files) == 2 and file.name.lower().endswith(".json"):
+                drawn_on = str(parse_json(read_file(file)).get("imagePath"))
+                if file.parent / drawn_on in files:
+                    return index
+        first, second, *_ = files
+        raise StructuresError(f"{first} and {second} could both be the mask of {image}: remove one")
 
     def _mask(self, index: int, image: str) -> Mask:
         file = self.listing.names[index]
@@ -136,7 +149,7 @@ class _Coco:
         """Tools write paths from folders of their own choice, so one may end with the other."""
         by_leaf = defaultdict(list)
         for mask in self.masks:
-            by_leaf[stem(mask.file).rpartition("/")[2]].append(mask)
+            by_leaf[_stem(mask.file).rpartition("/")[2]].append(mask)
         exact = {_spelled(mask.file): mask for mask in self.masks}
         if len(exact) < len(self.masks):
             twice = next(mask for mask in self.masks if exact[_spelled(mask.file)] is not mask)
@@ -149,8 +162,8 @@ class _Coco:
                 continue
             found = [
                 mask
-                for mask in by_leaf.get(stem(name).rpartition("/")[2], ())
-                if id(mask) not in taken and _nested(stem(mask.file), stem(name))
+                for mask in by_leaf.get(_stem(name).rpartition("/")[2], ())
+                if id(mask) not in taken and _nested(_stem(mask.file), _stem(name))
             ]
             found = [mask for mask in found if _nested(mask.file, name)] or found
             if len(found) > 1:
