@@ -67,6 +67,11 @@ def list_files(source: Location, suffixes: Collection[str]) -> Listing:
         raise StructuresError(f"cannot list {source}: {source.explain(error)}") from None
 
 
+def list_named(root: Location, names: list[str]) -> Listing:
+    """The listing of just these files. A missing one has size and stamp 0."""
+    return _collect(root, describe_all(root, names))
+
+
 def _list(source: Location, endings: tuple[str, ...]) -> Listing:
     source.fs.invalidate_cache()
     kind = _kind(source)
@@ -76,7 +81,7 @@ def _list(source: Location, endings: tuple[str, ...]) -> Listing:
         return _list_matches(source, endings)
     if source.name.lower().endswith(LIST_SUFFIXES):
         return _list_paths(source)
-    return _collect(source.parent, _describe_all(source.parent, [source.name]))
+    return list_named(source.parent, [source.name])
 
 
 def _kind(place: Location) -> str | None:
@@ -142,7 +147,7 @@ def _list_paths(file: Location) -> Listing:
     if folder.endswith("://") and any(str(Location(url)) != url for url in urls):
         raise StructuresError(f"{file} holds logins for several servers: make one list for each")
     root = Location.of(folder + queries.pop(), file.storage_options)
-    listing = _collect(root, _describe_all(root, [as_text(url[len(folder) :]) for url in urls]))
+    listing = list_named(root, [as_text(url[len(folder) :]) for url in urls])
     if listing.names and not listing.stamps.any():
         raise StructuresError(
             f"none of the files in {file} exists, such as {root / listing.names[0]}: "
@@ -173,7 +178,8 @@ def _resolve(line: str, home: str, home_query: str) -> tuple[str, str]:
     return protocol + mark + posixpath.normpath(posixpath.join(folder, line)), home_query
 
 
-def _describe_all(root: Location, names: list[str]) -> Iterator[Entry]:
+def describe_all(root: Location, names: list[str]) -> Iterator[Entry]:
+    """The entries of these files in order, leaving out folders."""
     if root.is_local:
         yield from filter(None, (describe(root, name) for name in names))
         return
