@@ -1,6 +1,7 @@
 """Class evidence from a small network, fitted by scikit-learn and run from plain arrays."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,8 +39,7 @@ class NetworkLearner:
         from sklearn.exceptions import ConvergenceWarning
         from sklearn.neural_network import MLPClassifier
 
-        mean, spread = features.mean(axis=1, dtype=float), features.std(axis=1, dtype=float)
-        spread[spread < 1e-6] = 1
+        rows, mean, spread = standardise(features)
         batch = min(256, len(labels))
         network = MLPClassifier(
             (self.hidden,),
@@ -50,11 +50,33 @@ class NetworkLearner:
             random_state=seed,
         )
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            network.fit(((features.T - mean) / spread).astype(np.float32), labels)
-        weights = network.coefs_[0].T / spread
-        hidden = np.column_stack([network.intercepts_[0] - (weights * mean).sum(axis=1), weights])
-        output = np.column_stack([network.intercepts_[1], network.coefs_[1].T])
-        if n_classes == 2:
-            output = np.vstack([np.zeros_like(output), output])
-        output[:, 0] -= np.log(np.bincount(labels) / len(labels))
-        return NetworkEvidence(hidden.astype(np.float32, "C"), output.astype(np.float32, "C"))
+            network.fit(rows, labels)
+        return evidence_from(network.coefs_, network.intercepts_, mean, spread, labels)
+
+
+def standardise(features: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """`(feature, site)` as float32 rows of mean 0 and spread 1, then the mean and spread taken."""
+    mean = features.mean(axis=1, dtype=float)
+    spread = np.array([feature.std(dtype=float) for feature in features])
+    spread[spread < 1e-6] = 1
+    rows = np.empty(features.shape[::-1], np.float32)
+    for column, feature in enumerate(features):
+        rows[:, column] = (feature - mean[column]) / spread[column]
+    return rows, mean, spread
+
+
+def evidence_from(
+    weights: Sequence[np.ndarray],
+    biases: Sequence[np.ndarray],
+    mean: np.ndarray,
+    spread: np.ndarray,
+    labels: np.ndarray,
+) -> NetworkEvidence:
+    """Fold the standardisation and the labels' shares into two of scikit-learn's layers."""
+    scaled = weights[0].T / spread
+    hidden = np.column_stack([biases[0] - (scaled * mean).sum(axis=1), scaled])
+    output = np.column_stack([biases[1], weights[1].T])
+    if len(output) == 1:
+        output = np.vstack([np.zeros_like(output), output])
+    output[:, 0] -= np.log(np.bincount(labels) / len(labels))
+    return NetworkEvidence(hidden.astype(np.float32, "C"), output.astype(np.float32, "C"))

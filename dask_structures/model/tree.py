@@ -23,24 +23,39 @@ class TreePrior:
     """`(level, parent's class, child's class)`, from the leaves' links up."""
     root: np.ndarray
     shifts: tuple[tuple[int, int], ...] = ((0, 0),)
+    tempering: float = 1.0
+    """The power of the evidence that enters the trees. Overlapping windows count it many times."""
+    strength: float = 1.0
+    """The weight of the trees' log posterior in a site's score."""
+    directness: float = 0.0
+    """The weight of the site's own log likelihood, beside that."""
+    offsets: np.ndarray | None = None
+    """float32 per class, added last."""
 
     @property
     def reach(self) -> int:
         """How many sites away evidence can come from."""
-        return ROOT_SIDE - 1
+        return ROOT_SIDE - 1 if self.strength else 0
 
-    def scores(self, log_likelihood: np.ndarray, origin: tuple[int, int]) -> np.ndarray:
-        """Log posteriors, up to a constant per site, from float32 `(class, y, x)` evidence.
+    def log_marginals(self, log_likelihood: np.ndarray, origin: tuple[int, int]) -> np.ndarray:
+        """The logarithm of the forests' mean posterior, given float32 `(class, y, x)` evidence.
 
         `origin` is the first site's place in its image, which anchors a tile's forest.
         """
         n_classes = len(log_likelihood)
-        flat = softmax(log_likelihood.reshape(n_classes, -1), np.zeros(n_classes, np.float32))
-        shifts = np.add(self.shifts, origin)
-        marginals = leaf_marginals(
-            flat.reshape(log_likelihood.shape), shifts, self.transitions, self.root
-        )
+        tempered = log_likelihood.reshape(n_classes, -1) * np.float32(self.tempering)
+        leaves = softmax(tempered, np.zeros(n_classes, np.float32)).reshape(log_likelihood.shape)
+        marginals = leaf_marginals(leaves, np.add(self.shifts, origin), self.transitions, self.root)
         return np.log(marginals).astype(np.float32)
+
+    def scores(self, log_likelihood: np.ndarray, origin: tuple[int, int]) -> np.ndarray:
+        """Log posteriors, up to a constant per site. Untuned, they are `log_marginals`."""
+        scores = log_likelihood * np.float32(self.directness)
+        if self.strength:
+            scores += self.log_marginals(log_likelihood, origin) * np.float32(self.strength)
+        if self.offsets is not None:
+            scores += self.offsets[:, None, None]
+        return scores
 
 
 @dataclass(frozen=True)
