@@ -1,6 +1,7 @@
 """Presets that label every pixel: Goswami, Kalkan and Krüger's five classifiers, and `local`."""
 
 from dask_structures.model.network import NetworkLearner
+from dask_structures.model.pixels.balanced import Balanced
 from dask_structures.model.pixels.dimensionality import IntrinsicDimensionality, RingFeatures
 from dask_structures.model.pixels.multiscale import MultiscaleRings
 from dask_structures.model.pixels.naive import NaiveLearner
@@ -9,7 +10,7 @@ from dask_structures.model.stages import FeatureExtractor, Learner
 
 CLASSES = ("homogeneous", "edge", "junction", "texture")
 
-_MIXTURES = MixtureRecipe(n_components=4, reg_covar=1e-4)
+_MIXTURES = MixtureRecipe(n_components=3, reg_covar=1e-4)
 
 
 def _preset(name: str, features: FeatureExtractor, evidence: MixtureRecipe | Learner) -> Preset:
@@ -17,7 +18,7 @@ def _preset(name: str, features: FeatureExtractor, evidence: MixtureRecipe | Lea
 
 
 PRESETS = (
-    _preset("local", MultiscaleRings(), NetworkLearner(hidden=16)),
+    _preset("local", MultiscaleRings(), Balanced(NetworkLearner(hidden=16, penalty=0.7))),
     _preset("local-naive", IntrinsicDimensionality(), NaiveLearner()),
     _preset("local-central", RingFeatures(mean=False, variance=False), _MIXTURES),
     _preset("local-mean", RingFeatures(variance=False), _MIXTURES),

@@ -4,6 +4,7 @@ As in the paper, only clear cases get a label, and the classifier decides the re
 """
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import cv2
 import numpy as np
@@ -13,8 +14,8 @@ from dask_structures.model.stages import UNLABELLED
 
 HOMOGENEOUS, EDGE, JUNCTION, TEXTURE = range(4)
 
-# In grey levels: the faintest step that is an edge, and the deviations that part flat from textured.
-_VISIBLE, _FLAT, _TEXTURED = 14, 2.5, 7
+# In grey levels: the faintest edge, then the most a flat region and the least a texture deviate.
+_VISIBLE, _FLAT, _TEXTURED = 14, 3, 7
 
 
 def _directions(angles: np.ndarray) -> np.ndarray:
@@ -40,7 +41,7 @@ def _outlines(rng: np.random.Generator, radius: float) -> Iterator[np.ndarray]:
     else:
         quarters = np.array([(0, 1, 2, 3, 4), (0, 1, 2, 4), (0, 1.33, 2.67, 4)][rng.integers(3)])
         quarters = quarters + np.r_[0, rng.normal(0, 0.15, len(quarters) - 2), 0]
-        for first, last in zip(quarters[:-1], quarters[1:], strict=True):
+        for first, last in pairwise(quarters):
             arc = _directions(np.linspace(first, last, 20) * np.pi / 2)
             yield np.vstack([(0, 0), arc * radius])
 
@@ -84,15 +85,17 @@ def _deviation(image: np.ndarray, side: int) -> np.ndarray:
 class _Collage:
     def __init__(self, rng: np.random.Generator, side: int) -> None:
         self.rng, self.side = rng, side
-        self.contrast, self.textured_share = log_uniform(rng, 35, 110), rng.uniform(0, 1)
+        self.contrast, self.textured_share = log_uniform(rng, 40, 130), rng.uniform(0, 1)
         self.tone, self.texture, self.turn = np.zeros((3, side, side))
         self.region = np.zeros((side, side), int)
 
     def paste(self, outline: np.ndarray) -> None:
         rng = self.rng
         box, alpha = coverage(outline, self.region.shape)
-        tone = 128 + self.contrast * rng.uniform(-1.1, 1.1)
-        tone = tone + rng.uniform(0, 0.1) * self.contrast * noise(rng, alpha.shape, 14)
+        shading = noise(
+            rng, alpha.shape, rng.uniform(9, 20), rng.uniform(1, 3), rng.uniform(0, np.pi)
+        )
+        tone = 128 + self.contrast * (rng.uniform(-1.1, 1.1) + rng.uniform(0, 0.5) ** 2 * shading)
         textured = rng.random() < self.textured_share
         strength = log_uniform(rng, 5, 45) if textured else log_uniform(rng, 0.1, 4)
         tone = np.clip(tone, 0, 255)
@@ -107,7 +110,7 @@ class _Collage:
 
     def labels(self, blur: float) -> np.ndarray:
         square = np.ones((3, 3), np.uint8)
-        step = cv2.morphologyEx(self.tone, cv2.MORPH_GRADIENT, square, iterations=2)
+        step = cv2.morphologyEx(self.tone, cv2.MORPH_GRADIENT, square)
         roughness = _deviation(cv2.GaussianBlur(self.texture, (0, 0), blur), 9)
         clear = step > np.maximum(_VISIBLE, 2 * roughness)
 
@@ -123,9 +126,11 @@ class _Collage:
 
         mask = np.full(self.region.shape, UNLABELLED, np.uint8)
         from_boundary = _near(boundary)
-        mask[(roughness < _FLAT) & (from_boundary > 2 + blur)] = HOMOGENEOUS
-        mask[(roughness > _TEXTURED) & (from_boundary > 4)] = TEXTURE
-        mask[boundary & clear & (_near(meeting | (self.turn > 35)) > 4.5)] = EDGE
+        mask[(roughness < _FLAT) & (from_boundary > 1.5)] = HOMOGENEOUS
+        mask[(roughness > _TEXTURED) & (from_boundary > 2.5)] = TEXTURE
+        # An edge's flanks need labels too: left to itself, a classifier takes them for junctions.
+        plain = _near(meeting | (self.turn > 35)) > 4
+        mask[(_near(boundary & clear) < 1.5) & plain] = EDGE
         mask[_near(junction) < 2.1] = JUNCTION
         return mask
 
@@ -134,11 +139,12 @@ class _Collage:
         box = slice(max(y - 3, 0), y + 5), slice(max(x - 3, 0), x + 5)
         regions, counts = np.unique(self.region[box], return_counts=True)
         tones = [np.median(self.tone[box][self.region[box] == r]) for r in regions[counts > 5]]
-        return len(tones) > 2 and np.sort(np.diff(np.sort(tones)))[-2] > max(8, roughness)
+        steps = np.sort(np.diff(np.sort(tones)))
+        return len(steps) > 1 and steps[-2] > max(8, 1.5 * roughness, 0.2 * steps[-1])
 
 
 def render_collage(seed: int, side: int = 256) -> tuple[np.ndarray, np.ndarray]:
-    """A grey picture and its mask of 0 homogeneous, 1 edge, 2 junction, 3 texture. Both are uint8."""
+    """A grey picture and its mask of 0 homogeneous, 1 edge, 2 junction, 3 texture, as uint8."""
     rng = np.random.default_rng(seed)
     collage = _Collage(rng, side)
     collage.paste(np.array([(-1, -1), (side, -1), (side, side), (-1, side)], float))
@@ -148,6 +154,6 @@ def render_collage(seed: int, side: int = 256) -> tuple[np.ndarray, np.ndarray]:
         rotation = _directions(np.array([angle, angle + np.pi / 2]))
         for outline in _outlines(rng, radius):
             collage.paste(outline @ rotation + centre)
-    blur, grain = log_uniform(rng, 0.25, 1.5), log_uniform(rng, 0.2, 3)
+    blur, grain = log_uniform(rng, 0.25, 1.8), log_uniform(rng, 0.2, 3)
     photo = photograph(rng, collage.tone + collage.texture, blur, grain, int(rng.integers(60, 101)))
     return photo, collage.labels(blur)
