@@ -1,19 +1,21 @@
 """The options of every command that reads masks."""
 
 from collections.abc import Callable
-from functools import wraps
 from typing import Any
 
 import click
 
+from dask_structures.cli.options import bundle
 from dask_structures.model.encoding_options import EncodingOptions
 
-_OPTIONS = (
-    click.option(
-        "--masks",
-        metavar="MASKS",
-        help="A folder of mask images or LabelMe files, a COCO file, or a GeoJSON layer.",
-    ),
+_masks_option = click.option(
+    "--masks",
+    metavar="MASKS",
+    help="A folder of mask images or LabelMe files, a COCO file, or a GeoJSON layer.",
+)
+_encoding_options = bundle(
+    "encoding",
+    EncodingOptions.parse,
     click.option(
         "--classes",
         metavar="NAMES",
@@ -44,18 +46,8 @@ _OPTIONS = (
         help="Palette indices are class ids, although the masks' palettes differ.",
     ),
 )
-_PARSED = ("classes", "ignore", "outside", "attribute", "complete_layer", "palette_ids")
 
 
 def mask_options(command: Callable[..., Any]) -> Callable[..., Any]:
     """Add the options, and pass the command `masks: str | None` and `encoding: EncodingOptions`."""
-
-    @wraps(command)
-    def with_encoding(*args: Any, **values: Any) -> Any:
-        encoding = EncodingOptions.parse(**{name: values.pop(name) for name in _PARSED})
-        return command(*args, encoding=encoding, **values)
-
-    decorated: Callable[..., Any] = with_encoding
-    for option in reversed(_OPTIONS):
-        decorated = option(decorated)
-    return decorated
+    return _masks_option(_encoding_options(command))

@@ -12,6 +12,7 @@ import numpy as np
 from dask_structures.errors import BadImage, StructuresError
 from dask_structures.io.exports.coco import annotations, write_coco
 from dask_structures.io.exports.folder import claim, file_stems
+from dask_structures.io.exports.image_rows import ImageRows, best
 from dask_structures.io.exports.labelled import background, read_labelled
 from dask_structures.io.exports.labelme import confirmed_stems
 from dask_structures.io.exports.per_image import NEED_IMAGES, SUFFIXES, ImageWriter
@@ -19,12 +20,11 @@ from dask_structures.io.exports.pictures import source_images
 from dask_structures.io.exports.regions import RegionFilter
 from dask_structures.io.exports.table import write_csv, write_parquet
 from dask_structures.io.location import Location
-from dask_structures.io.opening import as_place
 from dask_structures.io.results import SiteReader, Snapshot
 from dask_structures.io.sources import Images
-from dask_structures.io.table import OK, Table
+from dask_structures.io.table import COLUMNS, OK, Table
+from dask_structures.jobs.batch import shares
 from dask_structures.jobs.progress import log
-from dask_structures.jobs.ranking import ImageRows, best
 from dask_structures.jobs.runner import map_tasks
 from dask_structures.model.threshold import class_of_interest
 
@@ -59,6 +59,7 @@ def export(
     min_area: int = 0,
     longest_side: int = OVERLAY_SIDE,
     source: Any = None,
+    source_options: dict[str, Any] | None = None,
     unfinished: bool = False,
     overwrite: bool = False,
 ) -> Exported:
@@ -87,7 +88,7 @@ def export(
     images = ImageRows(labels.table)
     limited = min_score is not None or top is not None
     if cut and (limited or format in ("parquet", "csv")):
-        images = images.recounted(read)
+        images = _recounted(images, read)
     chosen = np.flatnonzero(images.column("status") == OK)
     if limited:
         chosen = best(_scores(images, classes, by, class_name), top, min_score)
@@ -110,7 +111,7 @@ def export(
         with claim(folder, [SINGLE_FILES[format]], maker, overwrite):
             return _export_coco(labels, read, images, np.sort(chosen), regions, folder)
     writer = ImageWriter(format, folder, labels.recipe["model"], regions, longest_side)
-    return write_images(labels, read, images, chosen, writer, as_place(source), overwrite)
+    return write_images(labels, read, images, chosen, writer, overwrite, source, source_options)
 
 
 def _scores(
@@ -121,6 +122,23 @@ def _scores(
     if by == "confidence":
         return images.confidence()
     raise StructuresError(f"an image's score is its share or its confidence, not {by!r}")
+
+
+def _recounted(images: ImageRows, read: SiteReader) -> ImageRows:
+    """With the class shares of the labels that `read` gives, under its threshold."""
+    table, labelled = images.table, np.flatnonzero(images.column("status") == OK)
+    parts = [images.rows_of(labelled[run]) for run in images.runs(labelled)]
+    counted = map_tasks("count-labels", partial(_shares, read), parts)
+    share = table["share"].copy()
+    share[table["status"] == OK] = np.concatenate([share[:0], *counted])
+    return ImageRows(Table({name: table[name] for name in COLUMNS} | {"share": share}))
+
+
+def _shares(read: SiteReader, rows: Table) -> np.ndarray:
+    found = np.full_like(rows["share"], np.nan)
+    for row, sites in enumerate(read(rows)):
+        found[row] = shares(sites.label.ravel(), found.shape[1])["share"] or np.nan
+    return found
 
 
 class _Part(NamedTuple):
@@ -135,8 +153,9 @@ def write_images(
     images: ImageRows,
     chosen: np.ndarray,
     writer: ImageWriter,
-    source: Any,
     overwrite: bool,
+    source: Any,
+    source_options: dict[str, Any] | None,
 ) -> Exported:
     """Write the files of the images at these positions."""
     folder, chosen = writer.folder, np.sort(chosen)
@@ -151,7 +170,7 @@ def write_images(
 
     pictures, changed = None, np.zeros(len(chosen), bool)
     if writer.format in NEED_IMAGES:
-        pictures = source_images(labels, names, source)
+        pictures = source_images(labels, names, source, source_options)
         if source is None:
             stamps = pictures.stamps
             changed = (stamps != 0) & (stamps != images.column("fingerprint")[chosen])

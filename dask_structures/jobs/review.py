@@ -9,6 +9,7 @@ import numpy as np
 
 from dask_structures.errors import StructuresError
 from dask_structures.io.exports.folder import claim, file_stems
+from dask_structures.io.exports.image_rows import ImageRows, best
 from dask_structures.io.exports.labelme import confirmed_stems
 from dask_structures.io.exports.per_image import ImageWriter
 from dask_structures.io.exports.regions import RegionFilter
@@ -20,7 +21,6 @@ from dask_structures.io.results import SiteReader, Snapshot
 from dask_structures.io.table import OK, Table
 from dask_structures.jobs.export import OVERLAY_SIDE, write_images
 from dask_structures.jobs.progress import log
-from dask_structures.jobs.ranking import ImageRows, best
 from dask_structures.jobs.runner import map_tasks
 from dask_structures.model.encoding import Encoding, EncodingOptions, MaskSurvey
 from dask_structures.model.model import Sites
@@ -49,6 +49,7 @@ def review(
     encoding: EncodingOptions | None = None,
     min_area: int = 0,
     source: Any = None,
+    source_options: dict[str, Any] | None = None,
     unfinished: bool = False,
     overwrite: bool = False,
 ) -> Queue:
@@ -61,7 +62,9 @@ def review(
         log.warning(note)
     by = by or ("uncertainty" if masks is None else "errors")
     folder, images = Location.of(folder), ImageRows(labels.table)
-    scores = _scores(labels, images, by, as_place(masks), encoding or EncodingOptions())
+    scores = _scores(
+        labels, images, by, as_place(masks, source_options), encoding or EncodingOptions()
+    )
     names = images.column("name")
     stems, done = file_stems(names.tolist()), confirmed_stems(folder)
     scores[np.array([stem in done for stem in stems], bool)] = np.nan
@@ -71,7 +74,9 @@ def review(
     writer = ImageWriter("labelme", folder, model, RegionFilter((), 0, min_area), OVERLAY_SIDE)
     with claim(folder, [QUEUE_FILE], f"queue {model}", overwrite):
         read = labels.reader(probability=False)
-        written = write_images(labels, read, images, chosen, writer, as_place(source), overwrite)
+        written = write_images(
+            labels, read, images, chosen, writer, overwrite, source, source_options
+        )
         failed = dict(written.failures)
         chosen = chosen[np.array([name not in failed for name in names[chosen]], bool)]
         columns = {

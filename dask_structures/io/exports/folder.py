@@ -14,7 +14,7 @@ import numpy as np
 
 from dask_structures.errors import StructuresError
 from dask_structures.io.files import read_if_there, write_whole
-from dask_structures.io.listing import _describe_all as describe_all
+from dask_structures.io.listing import describe_all
 from dask_structures.io.location import Location
 from dask_structures.io.masks.base import digest
 from dask_structures.io.masks.sources import without_suffix

@@ -1,7 +1,7 @@
 """One image's labels, in pieces of bounded size, as every format's writer takes them."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -46,31 +46,26 @@ def read_labelled(read: SiteReader, rows: Table, classes: tuple[str, ...]) -> It
     bounds = rows.image_bounds()
     whole = read(rows.take(bounds[:-1][np.diff(bounds) == 1]))
     for start, stop in zip(bounds[:-1].tolist(), bounds[1:].tolist(), strict=True):
-        grid = rows.grid(start)
+        pieces: Callable[[], Iterable[Piece]]
         if stop - start == 1:
-            pieces = [Piece.of(rows.window(start), next(whole))].copy
-            yield Labelled(rows["name"][start], rows.header(start), grid, classes, pieces)
+            pieces = partial(list, [Piece.of(rows.window(start), next(whole))])
         else:
-            tiles = _Tiles(read, rows.take(slice(start, stop)))
-            yield Labelled(rows["name"][start], rows.header(start), grid, classes, tiles)
+            pieces = partial(_tiles, read, rows.take(slice(start, stop)))
+        yield Labelled(rows["name"][start], rows.header(start), rows.grid(start), classes, pieces)
 
 
-class _Tiles(NamedTuple):
-    read: SiteReader
-    rows: Table
-
-    def __call__(self) -> Iterable[Piece]:
-        rows, shape = self.rows, self.rows.grid(0).shape
-        tiles = (Piece.of(rows.window(row), sites) for row, sites in enumerate(self.read(rows)))
-        if shape[0] * shape[1] > _SITES_IN_ONE_PIECE:
-            return tiles
-        label = np.empty(shape, np.uint8)
-        score = np.empty(shape, np.float32) if self.read.with_probability else None
-        for tile in tiles:
-            label[tile.window.slices] = tile.label
-            if score is not None:
-                score[tile.window.slices] = tile.score
-        return [Piece(Window(0, 0, *shape), label, score)]
+def _tiles(read: SiteReader, rows: Table) -> Iterable[Piece]:
+    shape = rows.grid(0).shape
+    tiles = (Piece.of(rows.window(row), sites) for row, sites in enumerate(read(rows)))
+    if shape[0] * shape[1] > _SITES_IN_ONE_PIECE:
+        return tiles
+    label = np.empty(shape, np.uint8)
+    score = np.empty(shape, np.float32) if read.with_probability else None
+    for tile in tiles:
+        label[tile.window.slices] = tile.label
+        if score is not None:
+            score[tile.window.slices] = tile.score
+    return [Piece(Window(0, 0, *shape), label, score)]
 
 
 def background(classes: Sequence[str]) -> int | None:

@@ -7,24 +7,25 @@ import numpy as np
 
 from dask_structures.errors import BadImage, StructuresError
 from dask_structures.io.images import ImageReader, Selection
-from dask_structures.io.listing import _collect, _describe_all
-from dask_structures.io.location import Location
-from dask_structures.io.opening import open_source
+from dask_structures.io.listing import list_named
+from dask_structures.io.opening import as_place, open_source
 from dask_structures.io.results import Snapshot
 from dask_structures.io.sources import Files, Images
 from dask_structures.io.stacks import is_zarr
 
 
-def source_images(labels: Snapshot, names: Sequence[str], source: Any = None) -> Images:
+def source_images(
+    labels: Snapshot, names: Sequence[str], source: Any = None, storage_options: Any = None
+) -> Images:
     """The images of these sorted names, from `source` or from where they were labelled."""
     selection, root = Selection(**labels.recipe["selection"]), labels.attributes["source"]
     if source is None and root == "memory":
         raise StructuresError(f"{labels.store.place} was made from arrays: pass them as the source")
-    place = Location.of(root) if source is None else source
+    place = as_place(root if source is None else source, storage_options)
     if source is None and place.is_local and not place.fs.exists(place.path):
         raise StructuresError(f"the images are no longer in {root}: say where, with --source")
     if source is None and not is_zarr(place):
-        found = _collect(place, _describe_all(place, list(names)))
+        found = list_named(place, list(names))
         return Files(found.root, found.names, found.sizes, found.stamps, selection)
     images = open_source(place, selection)
     positions = {name: index for index, name in enumerate(images.names)}

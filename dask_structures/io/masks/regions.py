@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import groupby
+from itertools import compress, groupby
 from typing import NamedTuple
 from unicodedata import normalize
 
@@ -71,7 +71,7 @@ def painted(
 
     def read(window: Window) -> Marked:
         values = np.zeros((window.height, window.width), np.uint8)
-        touching = (regions[index] for index in np.flatnonzero(touch(boxes, window)))
+        touching = compress(regions, touch(boxes, window))
         for kind, run in groupby(touching, type):
             numbered = [(region, marks.index(region.mark)) for region in run]
             (_paint_polygons if kind is Polygon else _paint_patches)(values, window, numbered)
@@ -94,7 +94,8 @@ def bounds(regions: Sequence[Polygon | Patch]) -> np.ndarray:
 
 def touch(boxes: np.ndarray, window: Window) -> np.ndarray:
     top, left, height, width = window
-    return ((boxes[:, 2:] > (left, top)) & (boxes[:, :2] < (left + width, top + height))).all(1)
+    overlap = (boxes[:, 2:] > (left, top)) & (boxes[:, :2] < (left + width, top + height))
+    return overlap[:, 0] & overlap[:, 1]
 
 
 def _paint_polygons(values: np.ndarray, window: Window, polygons: list) -> None:

@@ -1,16 +1,12 @@
 """A store's rows taken image by image: their summaries, their order, and parts of work."""
 
 from collections.abc import Iterator
-from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
 from dask_structures.errors import StructuresError
-from dask_structures.io.results import SiteReader
-from dask_structures.io.table import COLUMNS, OK, Table
-from dask_structures.jobs.batch import shares
-from dask_structures.jobs.runner import map_tasks
+from dask_structures.io.table import OK, Table
 
 _PART_PIXELS = 1 << 28
 _FILE_PIXELS = 1 << 17  # what an image costs, however small
@@ -70,14 +66,6 @@ class ImageRows:
         starts = np.flatnonzero(np.diff((weights.cumsum() - weights) // limit, prepend=-1))
         return (slice(start, stop) for start, stop in pairwise([*starts.tolist(), len(images)]))
 
-    def recounted(self, read: SiteReader) -> "ImageRows":
-        """With the class shares of the labels that `read` gives, as under another threshold."""
-        share, labelled = self.table["share"].copy(), np.flatnonzero(self.column("status") == OK)
-        parts = [self.rows_of(labelled[run]) for run in self.runs(labelled)]
-        counted = map_tasks("count-labels", partial(_shares, read), parts)
-        share[self.table["status"] == OK] = np.concatenate([share[:0], *counted])
-        return ImageRows(Table({name: self.table[name] for name in COLUMNS} | {"share": share}))
-
 
 def best(scores: np.ndarray, top: int | None, min_score: float | None = None) -> np.ndarray:
     """The positions of the highest scores, best first. Ties go by position, and NaN is left out."""
@@ -85,10 +73,3 @@ def best(scores: np.ndarray, top: int | None, min_score: float | None = None) ->
         raise StructuresError(f"--top must be 1 or more, not {top}")
     order = np.argsort(-scores, kind="stable")
     return order[scores[order] >= (-np.inf if min_score is None else min_score)][:top]
-
-
-def _shares(read: SiteReader, rows: Table) -> np.ndarray:
-    found = np.full_like(rows["share"], np.nan)
-    for row, sites in enumerate(read(rows)):
-        found[row] = shares(sites.label.ravel(), found.shape[1])["share"] or np.nan
-    return found
