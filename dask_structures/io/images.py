@@ -67,8 +67,8 @@ def read_sample(reader: ImageReader) -> Picture:
     if not reader.header.windowed:
         read = partial(cropped, reader.read())
     patches = [
-        [read(Window(top, left, tall, wide)) for left, wide in _runs(width)]
-        for top, tall in _runs(height)
+        [read(Window(top, left, tall, wide)) for left, wide in sample_runs(width)]
+        for top, tall in sample_runs(height)
     ]
     pixels = np.vstack([np.hstack([patch.pixels for patch in row]) for row in patches])
     valid = np.block([[_validity(patch) for patch in row] for row in patches])
@@ -153,7 +153,7 @@ def _explained(error: BadImage, name: str) -> BadImage:
     return BadImage(str(error))
 
 
-def _runs(length: int) -> list[tuple[int, int]]:
+def sample_runs(length: int) -> list[tuple[int, int]]:
     """The start and length of each patch along an axis."""
     if length <= _PATCH * _PATCHES:
         return [(0, length)]

@@ -5,6 +5,8 @@ from typing import TypeVar, cast
 
 import numba
 
+from dask_structures.kernels.cache import cached
+
 Function = TypeVar("Function", bound=Callable[..., object])
 
 # Fused multiply-add is the only liberty taken: a site's bits must not depend on which SIMD lane
@@ -14,7 +16,7 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
 
 def kernel(function: Function) -> Function:
     """Compile a serial loop that releases the GIL, and keep it in Numba's disk cache."""
-    return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    return cast(Function, cached(numba.njit(**_OPTIONS)(function)))
 
 
 def summing_kernel(function: Function) -> Function:
@@ -23,7 +25,7 @@ def summing_kernel(function: Function) -> Function:
     The same array always gives the same bits, but another slicing of it may not.
     """
     options = _OPTIONS | {"fastmath": {"contract", "reassoc", "nsz"}}
-    return cast(Function, numba.njit(cache=True, **options)(function))
+    return cast(Function, cached(numba.njit(**options)(function)))
 
 
 def inline(function: Function) -> Function:

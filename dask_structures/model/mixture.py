@@ -1,6 +1,5 @@
-"""Gaussian mixtures with full covariances: parameters, mergeable statistics and EM."""
+"""Gaussian mixtures with full covariances: parameters and mergeable statistics."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,12 +8,14 @@ import numpy as np
 from dask_structures.errors import StructuresError
 from dask_structures.kernels.mixture import expected_moments
 from dask_structures.kernels.mixture_density import log_densities
+from dask_structures.model.stages import register_stage
 
 _TINY = 10 * np.finfo(float).eps
 # A component with less than this share of the weight has lost its rows.
 _COLLAPSED = 1e-12
 
 
+@register_stage("mixture-statistics")
 @dataclass(frozen=True)
 class MixtureStatistics:
     """What one EM step needs to know of some rows. `a + b` describes the rows of both."""
@@ -43,7 +44,7 @@ class MixtureStatistics:
     def mean_log_likelihood(self) -> float:
         return self.log_likelihood / float(self.counts.sum())
 
-    def maximise(self, reg_covar: float) -> "Mixture":
+    def maximise(self, reg_covar: float | np.ndarray) -> "Mixture":
         """The M step. A collapsed component starts again as half of the heaviest one."""
         counts, means = self.counts.copy(), self.means.copy()
         covariances = self.scatter / np.maximum(counts, np.finfo(float).tiny)[:, None, None]
@@ -70,6 +71,7 @@ def _definite(covariance: np.ndarray) -> np.ndarray:
             return covariance
 
 
+@register_stage("mixture")
 @dataclass(frozen=True)
 class Mixture:
     weights: np.ndarray
@@ -150,24 +152,3 @@ def initial_mixture(
         if moved < 1e-4 * spread:
             break
     return statistics.maximise(reg_covar)
-
-
-def run_em(
-    mixture: Mixture,
-    summarise: Callable[[Mixture], MixtureStatistics],
-    *,
-    reg_covar: float,
-    max_iter: int,
-    tol: float,
-    previous: float = -np.inf,
-) -> tuple[Mixture, list[float], bool]:
-    """Return the fitted mixture, the mean log-likelihood before each step, and convergence."""
-    history: list[float] = []
-    for _ in range(max_iter):
-        statistics = summarise(mixture)
-        mixture = statistics.maximise(reg_covar)
-        history.append(statistics.mean_log_likelihood)
-        if abs(history[-1] - previous) < tol:
-            return mixture, history, True
-        previous = history[-1]
-    return mixture, history, False

@@ -1,0 +1,1 @@
+"""The functions and result objects of the Python interface."""
