@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from dask_structures.model.blocks.deep import DeepFeatures
 from dask_structures.model.blocks.networks import BaggedNetworks
 from dask_structures.model.blocks.paper import PaperFeatures
 from dask_structures.model.blocks.rich import COLOUR, RichFeatures
@@ -14,6 +15,7 @@ SHIFTED_TREES = TreeRecipe(
 
 _MANMADE = Preset("manmade", RichFeatures(), BaggedNetworks(colour=COLOUR), SHIFTED_TREES)
 _PAPER = Preset("manmade-paper", PaperFeatures(), MixtureRecipe(8, reg_covar=3e-3), TreeRecipe())
+_DEEP = Preset("manmade-deep", DeepFeatures(), BaggedNetworks(sample_size=80_000), SHIFTED_TREES)
 
 PRESETS = (
     # The features already ignore mirroring. Colour casts differ more between aerial scenes.
@@ -24,4 +26,5 @@ PRESETS = (
         ),
     ),
     replace(_PAPER, overhead=replace(_PAPER, views=(0, 4))),
+    _DEEP,
 )
