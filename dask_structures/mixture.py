@@ -174,7 +174,11 @@ class GaussianMixture(DensityMixin, BaseEstimator):
             raise StructuresError("weights_init must be non-negative and sum to 1")
         if precisions is not None and np.linalg.eigvalsh(precisions).min() <= 0:
             raise StructuresError("precisions_init must be positive definite")
-        given = [weights, means, None if precisions is None else np.linalg.inv(precisions)]
+        given: list[Any] = [
+            weights,
+            means,
+            None if precisions is None else np.linalg.inv(precisions),
+        ]
         if any(part is None for part in given):
             sample, sample_weights = rows.sample(_START_ROWS, seed)
             if not sample_weights.any():

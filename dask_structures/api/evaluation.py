@@ -67,8 +67,8 @@ class Evaluation:
             "strict_false_positives": (self.confusion[:, c].sum() - self.confusion[c, c]) / images,
             "forgiving_false_positives": tally.unforgiven[c] / images,
         }
-        names = "average_precision", "roc_auc", "threshold_at_detection"
-        names += "strict_false_positives_at_detection", "forgiving_false_positives_at_detection"
+        names = ["average_precision", "roc_auc", "threshold_at_detection"]
+        names += ["strict_false_positives_at_detection", "forgiving_false_positives_at_detection"]
         values = [math.nan] * len(names)
         if curve := tally.curve(c):
             at = curve.first_reaching(self.detection)
@@ -116,7 +116,8 @@ class Evaluation:
 
     def __repr__(self) -> str:
         scores, figures = self.scores, {name: self.of_class(name) for name in self.classes}
-        counts = f"{len(scores.names):,} images scored, {scores.failed:,} failed, {scores.without_mask:,} without a mask"
+        counts = f"{len(scores.names):,} images scored, {scores.failed:,} failed, "
+        counts += f"{scores.without_mask:,} without a mask"
         overall = {
             "accuracy": self.accuracy,
             "mean recall": self.mean_recall,

@@ -34,8 +34,8 @@ def ingest(source: str, store: str, compute: options.Compute, **given: Any) -> N
     from dask_structures.jobs.ingest import plan_ingest
     from dask_structures.model.encoding import EncodingOptions
 
-    places = (as_place(place, given["source_options"]) for place in (source, given["masks"]))
-    corpus = Corpus(*places, EncodingOptions(attribute=given["attribute"]), given["selection"])
+    root, drawn = (as_place(text, given["source_options"]) for text in (source, given["masks"]))
+    corpus = Corpus(root, drawn, EncodingOptions(attribute=given["attribute"]), given["selection"])
     images = corpus.list_images()
     plan = plan_ingest(
         images,

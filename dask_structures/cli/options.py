@@ -96,7 +96,8 @@ compute_options = bundle(
     click.option(
         "--processes/--threads",
         default=None,
-        help="Start a local cluster, or use threads.  [default: a cluster for a large job on over 4 cores]",
+        help="Start a local cluster, or use threads.  "
+        "[default: a cluster for a large job on over 4 cores, or after a run was cut short]",
     ),
     click.option(
         "--dashboard",

@@ -30,7 +30,8 @@ def _priors(ctx: click.Context, option: click.Parameter, text: str | None) -> An
     default="manmade",
     show_default=True,
     metavar="NAME",
-    help="manmade, manmade-paper, manmade-deep, local, or local-naive, -central, -mean, -variance or -combined.",
+    help="manmade, manmade-paper, manmade-deep, local, or local-naive, "
+    "-central, -mean, -variance or -combined.",
 )
 @click.option(
     "--overhead", is_flag=True, help="No direction is up in these images, as in aerial ones."
@@ -84,8 +85,8 @@ def train(source: str, destination: str, compute: options.Compute, **given: Any)
     )
     # Whether a model that is there already is this very one shows only at the end.
     check_destination(place, overwrite=True)
-    places = (as_place(text, given["source_options"]) for text in (source, given["masks"]))
-    corpus = Corpus(*places, given["encoding"], given["selection"])
+    root, drawn = (as_place(text, given["source_options"]) for text in (source, given["masks"]))
+    corpus = Corpus(root, drawn, given["encoding"], given["selection"])
     listed = corpus.list_images()
     masks = corpus.list_masks(listed)
     run_options = RunOptions(sample=given["sample"], image_timeout=given["image_timeout"])
@@ -97,12 +98,8 @@ def train(source: str, destination: str, compute: options.Compute, **given: Any)
     write_model(model, place, given["overwrite"])
     if not given["cache"]:
         Store(cache, FEATURES).delete()
-    took = time.monotonic() - start
-    click.echo(
-        printable(
-            f"Trained {model.preset} on {images(model.provenance['images'])} in {took:.1f} s: {place}"
-        )
-    )
+    took, used = time.monotonic() - start, images(model.provenance["images"])
+    click.echo(printable(f"Trained {model.preset} on {used} in {took:.1f} s: {place}"))
     if summary.without_mask:
         click.echo(f"  {images(summary.without_mask)} without a mask left out")
     report_failures(summary)

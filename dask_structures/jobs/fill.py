@@ -143,7 +143,7 @@ class Filling:
 
     def _announce(self) -> None:
         """Say that a run has begun. Readers keep the last table until it ends."""
-        old = self.store.attributes() if self.store.exists() else {"table": None}
+        old: dict[str, Any] = self.store.attributes() if self.store.exists() else {"table": None}
         if old["table"] and old["recipe"]["id"] != self.recipe["id"]:
             self.store.publish(old | {"next": self.recipe, "source": self.source})
         else:

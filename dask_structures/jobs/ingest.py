@@ -45,7 +45,7 @@ class Ingester:
             opaque = np.iinfo(pixels.dtype).max if pixels.dtype.kind in "iu" else 1
             alpha = np.full(pixels.shape[:2], opaque, pixels.dtype)
             pixels = np.dstack([pixels, alpha if valid is None else alpha * valid])
-        variables = {"pixels": (("image", "y", "x", "channel"), pixels[None])}
+        variables: dict[str, Any] = {"pixels": (("image", "y", "x", "channel"), pixels[None])}
         if mask is None:
             return Piece({}, variables)
         values, legend = mask.raw(reader.header, window)

@@ -60,7 +60,7 @@ class Labeller:
         flat, n_classes = label.ravel(), len(self.model.classes)
         row = shares(flat, n_classes)
         dims, shape = (("y", "x"), label.shape) if tile else (("site",), flat.shape)
-        variables = {"label": (dims, label.reshape(shape))}
+        variables: dict[str, Any] = {"label": (dims, label.reshape(shape))}
         if probability is not None:
             by_class = probability.reshape(n_classes, -1)
             variables["probability"] = (*dims, "category"), by_class.T.reshape(*shape, n_classes)

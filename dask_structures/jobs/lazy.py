@@ -39,7 +39,7 @@ def map_sites(images: Any, grid: Grid, sites: SiteMap) -> da.Array:
     leading = images.ndim - 3
     if not isinstance(images, da.Array):
         per_task = max(1, (1 << 23) // (grid.size[0] * grid.size[1]))
-        chunks = (*[1] * (leading - 1), per_task)[:leading] + (-1, -1, -1)
+        chunks = (*[*[1] * (leading - 1), per_task][:leading], -1, -1, -1)
         images = da.from_array(images, chunks, name=False)
     windows = [Window(0, 0, *grid.shape)]
     if images.numblocks[-3:-1] != (1, 1) and grid.size == grid.working_size:

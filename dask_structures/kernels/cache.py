@@ -16,7 +16,8 @@ from numba.core.caching import FunctionCache
 def _sources_digest(module: str) -> str:
     """Of a module of kernels, and of all those that it imports."""
     source = (Path(__file__).parent / f"{module}.py").read_text("utf-8")
-    imported = re.findall(rf"^from {__package__}\.(\w+) import", source, re.MULTILINE)
+    statements = re.findall(rf"^from {__package__}(?:\.(\w+) | import (\([^)]*|.*))", source, re.M)
+    imported = [name for groups in statements for name in re.findall(r"\w+", " ".join(groups))]
     whole = source + "".join(map(_sources_digest, imported))
     return hashlib.blake2b(whole.encode(), digest_size=8).hexdigest()
 

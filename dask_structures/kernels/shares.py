@@ -20,7 +20,7 @@ def class_counts(label: np.ndarray, n_classes: int) -> np.ndarray:
 @summing_kernel
 def confidence_sum(label: np.ndarray, probability: np.ndarray) -> float:
     """The sum over labelled sites of their class's probability, from `(class, site)`."""
-    total = 0.0
+    total = np.float64(0)
     for c in range(len(probability)):
         for site in range(len(label)):
             total += probability[c, site] if label[site] == c else np.float32(0)

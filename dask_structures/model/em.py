@@ -24,7 +24,7 @@ def run_em(
     tol: float,
     previous: float = -np.inf,
 ) -> Fit[Parameters]:
-    """Step until the statistics' `mean_log_likelihood`, one number or several, gains under `tol`."""
+    """Step until the statistics' `mean_log_likelihood`, one or several, gains under `tol`."""
     history = []
     for _ in range(max_iter):
         statistics = summarise(parameters)
