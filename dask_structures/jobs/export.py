@@ -12,7 +12,6 @@ import numpy as np
 from dask_structures.errors import BadImage, StructuresError
 from dask_structures.io.exports.coco import annotations, write_coco
 from dask_structures.io.exports.folder import claim, file_stems
-from dask_structures.io.exports.image_rows import ImageRows, best
 from dask_structures.io.exports.labelled import background, read_labelled
 from dask_structures.io.exports.labelme import confirmed_stems
 from dask_structures.io.exports.per_image import NEED_IMAGES, SUFFIXES, ImageWriter
@@ -25,6 +24,7 @@ from dask_structures.io.sources import Images
 from dask_structures.io.table import COLUMNS, OK, Table
 from dask_structures.jobs.batch import shares
 from dask_structures.jobs.progress import log
+from dask_structures.jobs.ranking import ImageRows, best
 from dask_structures.jobs.runner import map_tasks
 from dask_structures.model.threshold import class_of_interest
 

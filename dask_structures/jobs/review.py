@@ -9,7 +9,6 @@ import numpy as np
 
 from dask_structures.errors import StructuresError
 from dask_structures.io.exports.folder import claim, file_stems
-from dask_structures.io.exports.image_rows import ImageRows, best
 from dask_structures.io.exports.labelme import confirmed_stems
 from dask_structures.io.exports.per_image import ImageWriter
 from dask_structures.io.exports.regions import RegionFilter
@@ -21,6 +20,7 @@ from dask_structures.io.results import SiteReader, Snapshot
 from dask_structures.io.table import OK, Table
 from dask_structures.jobs.export import OVERLAY_SIDE, write_images
 from dask_structures.jobs.progress import log
+from dask_structures.jobs.ranking import ImageRows, best
 from dask_structures.jobs.runner import map_tasks
 from dask_structures.model.encoding import Encoding, EncodingOptions, MaskSurvey
 from dask_structures.model.model import Sites

@@ -2,28 +2,16 @@
 
 import csv
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from dask_structures.io.exports.folder import local_file
-from dask_structures.io.exports.image_rows import ImageRows
 from dask_structures.io.location import Location
-from dask_structures.io.table import Table
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Columns = Mapping[str, np.ndarray]
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 _ROWS_AT_ONCE = 1 << 16
-
-
-def image_frame(table: Table, classes: tuple[str, ...]) -> "pd.DataFrame":
-    import pandas as pd
-
-    return pd.DataFrame(ImageRows(table).summary(classes))
 
 
 def write_parquet(columns: Columns, file: Location) -> None:
