@@ -40,7 +40,7 @@ _EARTH_CENTRED = "EPSG:4978"
 
 # GDAL's one cache would grow to a twentieth of the machine's memory in every worker.
 if "GDAL_CACHEMAX" not in os.environ:
-    set_gdal_config("GDAL_CACHEMAX", min(get_gdal_config("GDAL_CACHEMAX"), 96 << 20))
+    set_gdal_config("GDAL_CACHEMAX", min(get_gdal_config("GDAL_CACHEMAX"), 64 << 20))
 
 
 def allow_ungeoreferenced() -> None:

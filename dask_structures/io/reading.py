@@ -56,7 +56,8 @@ class ImageReader(Protocol):
     def read(self, size: tuple[int, int] | None = None, window: Window | None = None) -> Picture:
         """The image at a working `size`, or a `window` of that if the header is `windowed`.
 
-        The pixels are C-contiguous and writable. Raises `BadImage` if the file is damaged.
+        The pixels are C-contiguous and writable. Shrunk ones are uint8 or else float32, so that
+        deep data is not rounded twice. Raises `BadImage` if the file is damaged.
         """
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from dask_structures.io.reading import as_picture, check_pixel_limit
 from dask_structures.kernels.resample import weighted_sums
 from dask_structures.model.grid import Window
+from dask_structures.model.intensity import HALF_LEVEL
 from dask_structures.model.picture import Picture
 
 _PIECE = 2048  # native pixels a side that are held at once
@@ -92,11 +93,10 @@ def _resample(picture: Picture, rows: _Taps, columns: _Taps) -> Picture:
         valid = share >= 0.499
         means = _means(pixels, rows, columns)
         np.atleast_3d(means)[...] /= np.maximum(share, 0.499)[..., None]
-    if pixels.dtype.kind != "f":
-        limits = np.iinfo(pixels.dtype)
-        # The largest float32 that a wide integer type can still hold is below its maximum.
-        np.clip(np.rint(means, out=means), limits.min, limits.max * (1 - 2**-23) + 0.1, out=means)
-    return Picture(means.astype(pixels.dtype, copy=False), valid)
+    if pixels.dtype == np.uint8:
+        means += HALF_LEVEL
+        return Picture(means.astype(np.uint8), valid)
+    return Picture(means, valid)
 
 
 def _means(pixels: np.ndarray, rows: _Taps, columns: _Taps) -> np.ndarray:

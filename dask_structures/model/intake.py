@@ -82,6 +82,9 @@ class Intake:
                 pixels /= np.float32((high - low) / 255)
             # Far beyond any highlight, and short of overflowing the features' powers.
             np.clip(pixels, -4096, 4096, out=pixels)
+            if intensity.is_bit_depth((low, high)):  # then it gets its 8-bit copy's very labels
+                pixels += intensity.HALF_LEVEL
+                np.floor(pixels, out=pixels)
         elif valid is not None:
             pixels = pixels.copy()
         if valid is not None:

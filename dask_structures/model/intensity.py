@@ -11,6 +11,8 @@ WHITES = (1.0, *(2.0**bits - 1 for bits in (8, 10, 11, 12, 13, 14, 16)))
 """White in floats from 0 to 1, and at the bit depths of files and sensors."""
 UNIT_PEAK = 2.0
 """Floats that stay below this run from 0 to 1: highlights and reflectances overshoot."""
+HALF_LEVEL = np.float32(0.5 + 2**-10)
+"""Added before rounding down, so that float errors do not decide the ties of an average."""
 
 _WIDENED_STEPS = (4, 16, 64, 256, 257)  # between the levels of 8-bit data saved deeper
 _QUIET = 2 / 255  # noise that no model takes for structure, as a share of white
@@ -47,6 +49,8 @@ def nominal_range(picture: Picture) -> Range:
     else:
         steps = np.diff(np.unique(values))
         step = steps.min() if len(steps) else 0
+        if step in _WIDENED_STEPS and low >= 0 and peak <= 255 * step and not (values % step).any():
+            return 0.0, 255 * float(step)
         # A sensor's glints may pass white, though not by much.
         needed = max(
             bright, peak / 2, 255 * step if step in _WIDENED_STEPS else 0, (noise or 0) / _QUIET
@@ -63,6 +67,11 @@ def nominal_range(picture: Picture) -> Range:
         f"its values run from {low:.4g} to {peak:.4g}, which is no usual scale: "
         "say which are black and white with --intensity-range LOW HIGH"
     )
+
+
+def is_bit_depth(intensity_range: Range) -> bool:
+    black, white = intensity_range
+    return black == 0 and (white in WHITES or white / 255 in _WIDENED_STEPS)
 
 
 def check_range(picture: Picture, intensity_range: Range) -> None:

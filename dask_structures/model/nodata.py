@@ -1,5 +1,7 @@
 """Areas without data: which sites they take, and a filling that makes no edges."""
 
+from itertools import product
+
 import numpy as np
 
 from dask_structures.kernels.pyramid import halve, top_up
@@ -8,6 +10,7 @@ FILL_REACH = 128
 """How far, in pixels, a filled value can depend on the data."""
 
 _LEVELS = 4  # cells of 16 pixels, so tiles at multiples of 16 share the whole image's cells
+_PIECE = 1024  # filled at once, which bounds memory and skips what has no gaps
 _SPREAD = np.exp(-0.5 * (np.arange(-5, 6) / 1.5) ** 2).astype(np.float32)
 _GREY, _GREY_WEIGHT = np.float32(128), np.float32(1e-4)  # what is left far from any data
 
@@ -27,6 +30,24 @@ def site_validity(valid: np.ndarray, site: int) -> np.ndarray:
 
 def fill(pixels: np.ndarray, valid: np.ndarray) -> None:
     """Overwrite the pixels that are not `valid` with a smooth continuation of those that are."""
+    height, width = valid.shape
+    for top, left in product(range(0, height, _PIECE), range(0, width, _PIECE)):
+        core = np.s_[top : top + _PIECE, left : left + _PIECE]
+        if valid[core].all():
+            continue
+        above, before = min(top, FILL_REACH), min(left, FILL_REACH)
+        around = np.s_[
+            top - above : top + _PIECE + FILL_REACH, left - before : left + _PIECE + FILL_REACH
+        ]
+        if not valid[around].any():
+            pixels[core] = _GREY
+            continue
+        piece = pixels[around].copy()
+        _fill_piece(piece, valid[around])
+        pixels[core] = piece[above : above + _PIECE, before : before + _PIECE]
+
+
+def _fill_piece(pixels: np.ndarray, valid: np.ndarray) -> None:
     holes = ~valid
     coverage = [halve(valid.astype(np.float32))]
     while len(coverage) < _LEVELS:

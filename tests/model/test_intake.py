@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 from dask_structures.errors import BadImage, StructuresError
+from dask_structures.io.images import ArrayReader, settle
+from dask_structures.model import nodata
 from dask_structures.model.intake import Intake, IntakeSurvey, site_validity
 from dask_structures.model.picture import Georeference, Header, Picture
 from tests.io.samples import scene
@@ -67,7 +69,13 @@ def test_8_bit_pixels_pass_through():
 def test_the_same_picture_however_deeply_it_was_saved(save, dimming):
     pixels = Intake().pixels(Picture(save(WIDE // dimming)))
     assert pixels.dtype == np.float32
-    assert abs(pixels - SCENE // dimming).max() <= 1
+    np.testing.assert_array_equal(pixels, SCENE // dimming)
+
+    deep, plain = ArrayReader(save(WIDE // dimming)), ArrayReader(SCENE // dimming)
+    for size in [(48, 64), (70, 93)]:
+        errors = settle(Intake(), deep).pixels(deep.read(size)) - plain.read(size).pixels
+        is_exact = deep.header.dtype != "int32"
+        assert abs(errors).max() <= 1 and abs(errors).mean() < (1e-3 if is_exact else 0.15)
 
 
 def test_a_sensors_glints_neither_darken_the_scene_nor_clip():
@@ -127,13 +135,16 @@ def test_no_data_is_filled_without_an_edge(dtype):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_tiles_are_filled_as_the_whole_is(seed):
+def test_tiles_are_filled_as_the_whole_is(seed, monkeypatch):
     random = np.random.default_rng(seed)
     shape = random.integers(400, 520, 2)
     pixels = random.uniform(0, 255, (*shape, 3)).astype((np.uint8, np.float32)[seed % 2])
     valid = random.random(shape) < (0.0002, 0.5)[seed // 4]
+    valid[:250, :250] &= seed % 4 < 2
     intake = Intake(intensity_range=(0, 255))
     whole = intake.pixels(Picture(pixels, valid))
+    monkeypatch.setattr(nodata, "_PIECE", 96)
+    np.testing.assert_array_equal(intake.pixels(Picture(pixels, valid)), whole)
     tile = np.s_[16 * random.integers(1, 4) : 383, 48:391]
     part = intake.pixels(Picture(pixels[tile].copy(), valid[tile].copy()))
     core = np.s_[intake.reach : -intake.reach, intake.reach : -intake.reach]
