@@ -48,11 +48,11 @@ def _describe(
         mean = histograms.smooth(means, lane, taps, smoothed)
         _, first_bin, second, second_bin = histograms.two_peaks(smoothed)
         between = histograms.sine(first_bin - second_bin, bins)
-        tilt = histograms.sine(first_bin, bins)
-        store(out, (0, lane), lanes.log(mean + 1e-2))
-        store(out, (1, lane), lanes.log(histograms.heaved_moment(smoothed, mean) + 1e-4))
+        slant = 2 * histograms.sine(first_bin, bins) * histograms.sine(first_bin - bins / 2, bins)
+        store(out, (0, lane), lanes.log(mean + 0.06))
+        store(out, (1, lane), lanes.log(histograms.heaved_moment(smoothed, mean) + 0.03))
         store(out, (2, lane), lanes.if_greater(second, 0, between, 0))
-        store(out, (3, lane), 1 - 2 * tilt * tilt)
+        store(out, (3, lane), lanes.sqrt(slant))
         store(out, (PEAK, lane), first_bin)
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dask_structures.errors import StructuresError
 from dask_structures.kernels.gradients import RADIUS, gaussian_taps
 from dask_structures.kernels.paper_features import WINDOWS, paper_features
 from dask_structures.kernels.windows import BLOCK, CELL
@@ -25,19 +26,22 @@ class PaperFeatures:
     """Fourteen statistics of orientation histograms over windows of 16, 32 and 64 pixels.
 
     Per window: the logarithms of the histogram's mean and of its heaved second moment, the sine
-    of the angle between its two highest peaks, and the cosine of twice the highest one's angle.
-    Last come the alignments of the highest peak between one window and the next.
+    of the angle between its two highest peaks, and how far the highest lies from either axis, as
+    `sqrt(|sin(2 angle)|)`. Last come the alignments of the highest peak between one window and the next.
     """
 
-    sigma: float = 0.75
-    bins: int = 48
-    bin_sigma: float = 0.7
+    sigma: float = 0.6
+    bins: int = 56
+    bin_sigma: float = 0.5
+    """The paper's bandwidth of 0.7, in a kernel `exp(-x**2)`."""
 
     site = BLOCK
     reach = (CELL << WINDOWS - 1) - CELL + RADIUS
 
+    def __post_init__(self) -> None:
+        if not (4 <= self.bins <= 360 and self.sigma >= 0.1 and self.bin_sigma >= 0.1):
+            raise StructuresError(f"{self} needs 4 to 360 bins, and sigmas of 0.1 or more")
+
     def __call__(self, image: np.ndarray, /) -> np.ndarray:
-        if self.bins < 4:
-            raise ValueError("an orientation histogram needs at least 4 bins")
         taps, bin_taps = gaussian_taps(self.sigma), gaussian_taps(self.bin_sigma)[0]
         return paper_features(as_rows(image), image.shape[1], self.bins, taps, bin_taps)

@@ -14,7 +14,7 @@ SHIFTED_TREES = TreeRecipe(
 )
 
 _MANMADE = Preset("manmade", RichFeatures(), BaggedNetworks(colour=COLOUR), SHIFTED_TREES)
-_PAPER = Preset("manmade-paper", PaperFeatures(), MixtureRecipe(8, reg_covar=3e-3), TreeRecipe())
+_PAPER = Preset("manmade-paper", PaperFeatures(), MixtureRecipe(8, reg_covar=0.02), TreeRecipe())
 _DEEP = Preset("manmade-deep", DeepFeatures(), BaggedNetworks(sample_size=80_000), SHIFTED_TREES)
 
 PRESETS = (
@@ -25,6 +25,6 @@ PRESETS = (
             _MANMADE, views=(0, 2, 4, 5), evidence=BaggedNetworks(colour=COLOUR, grey_share=0.5)
         ),
     ),
-    replace(_PAPER, overhead=replace(_PAPER, views=(0, 4))),
+    _PAPER,
     _DEEP,
 )
