@@ -61,11 +61,18 @@ def s3(tmp_path_factory):
             buckets = []
             for name in ("source", "store"):
                 admin.mkdir(name)
+                _make_room(admin, name)
                 buckets.append(Bucket(f"s3://{name}", _options(name, endpoint)))
             yield S3(endpoint, *buckets)
         finally:
             server.kill()
             server.wait()
+
+
+def _make_room(fs, bucket):
+    """A bucket's first writes wait for its volumes, and fail if many arrive at once."""
+    fs.pipe_file(f"{bucket}/first", bytes(1 << 16))
+    fs.rm_file(f"{bucket}/first")
 
 
 def _identity(name, actions):
