@@ -17,6 +17,7 @@ _HOMES = {
     "StructuresError": "errors",
     "UNLABELLED": "model.stages",
     "evaluate": "api.evaluation",
+    "export": "api.exports",
     "ingest": "api.corpus",
     "intrinsic_dimensionality": "api.dimensionality",
     "label": "api.labels",
@@ -24,6 +25,7 @@ _HOMES = {
     "open_images": "api.corpus",
     "open_labels": "api.labels",
     "register_stage": "model.stages",
+    "review": "api.exports",
 }
 __all__ = sorted(_HOMES)
 

@@ -2,7 +2,13 @@ from typing import Any
 
 import click
 
-from dask_structures.cli import export, options
+from dask_structures.cli import options
+from dask_structures.cli.export import (
+    min_area_option,
+    moved_source_option,
+    overwrite_option,
+    report_unexported,
+)
 from dask_structures.cli.mask_options import mask_options
 from dask_structures.cli.output import images, printable
 
@@ -25,9 +31,9 @@ from dask_structures.cli.output import images, printable
     "[default: errors if there are --masks]",
 )
 @mask_options
-@export.min_area_option
-@export.moved_source_option
-@export.overwrite_option
+@min_area_option
+@moved_source_option
+@overwrite_option
 @options.unfinished_option
 @options.source_option
 @options.store_option
@@ -51,4 +57,4 @@ def review(
             "Open the folder in LabelMe, correct each image, and tick 'confirmed' under Flags."
         )
         click.echo("Training leaves out the files that are not confirmed.")
-    export.report_unexported(queue.failures)
+    report_unexported(queue.failures)

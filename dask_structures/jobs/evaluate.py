@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dask_structures.errors import StructuresError
-from dask_structures.io.masks import Mask
+from dask_structures.io.masks import Mask, read_ahead
 from dask_structures.io.opening import pair_masks
 from dask_structures.io.results import SiteReader, Snapshot
 from dask_structures.io.table import FAILED, VANISHED, Table
@@ -104,7 +104,7 @@ def _score(
     n_classes = len(encoding.classes)
     tally, survey = Tally.empty(n_classes), MaskSurvey()
     counts = np.empty((len(rows), n_classes + 1, n_classes), np.int64)
-    for row, (mask, sites) in enumerate(zip(masks, read(rows), strict=True)):
+    for row, (mask, sites) in enumerate(zip(read_ahead(masks), read(rows), strict=True)):
         truth, seen = _bordered_truth(mask, encoding, rows, row)
         counts[row] = tally.add(truth, *sites)
         survey += seen

@@ -4,12 +4,11 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dask_structures.errors import BadImage, StructuresError
+from dask_structures.errors import StructuresError
 from dask_structures.io.exports.coco import annotations, write_coco
 from dask_structures.io.exports.folder import claim, file_stems
 from dask_structures.io.exports.labelled import background, read_labelled
@@ -204,17 +203,11 @@ def _spare_the_source(source: str, images: ImageRows, folder: Location, files: l
 def _write_part(
     read: SiteReader, classes: tuple[str, ...], writer: ImageWriter, part: _Part
 ) -> list[tuple[str, str]]:
-    readers: Any = repeat(BadImage("the image is not needed"))
+    readers = None
     if part.images is not None:
         part.images.check_visible()
         readers = part.images.readers()
-    failures = []
-    for image, stem in zip(read_labelled(read, part.rows, classes), part.stems, strict=True):
-        try:
-            writer.write(image, stem, next(readers))
-        except BadImage as error:
-            failures.append((image.name, str(error)))
-    return failures
+    return writer.write_all(read_labelled(read, part.rows, classes), part.stems, readers)
 
 
 def _export_coco(

@@ -14,7 +14,7 @@ from dask_structures.io.exports.per_image import ImageWriter
 from dask_structures.io.exports.regions import RegionFilter
 from dask_structures.io.exports.table import write_csv
 from dask_structures.io.location import Location
-from dask_structures.io.masks import Mask
+from dask_structures.io.masks import Mask, read_ahead
 from dask_structures.io.opening import as_place, pair_masks
 from dask_structures.io.results import SiteReader, Snapshot
 from dask_structures.io.table import OK, Table
@@ -126,7 +126,7 @@ def _doubts(
     bounds = rows.image_bounds()
     masks: list[Mask] = np.repeat(np.array(part[1], object), np.diff(bounds)).tolist()
     sums = np.empty((len(rows), 2))
-    for row, (mask, sites) in enumerate(zip(masks, read(rows), strict=True)):
+    for row, (mask, sites) in enumerate(zip(read_ahead(masks), read(rows), strict=True)):
         truth, seen = mask.surveyed_sites(
             encoding, rows.header(row), rows.grid(row), rows.window(row)
         )

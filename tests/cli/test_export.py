@@ -6,7 +6,8 @@ from click.testing import CliRunner
 from distributed import Client
 
 import dask_structures as dst
-from dask_structures.cli import export, main
+from dask_structures.cli import main
+from dask_structures.cli.export import FORMATS as OFFERED
 from dask_structures.jobs.export import FORMATS
 from tests.jobs.graded import grey, labelled, random_ids, save
 
@@ -29,7 +30,7 @@ def contents(folder):
 
 
 def test_the_command_offers_every_format():
-    assert sorted(export.FORMATS) == sorted(FORMATS)
+    assert sorted(OFFERED) == sorted(FORMATS)
 
 
 @pytest.mark.parametrize("format", ["png", "overlay", "coco", "labelme", "csv"])

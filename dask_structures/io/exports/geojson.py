@@ -5,17 +5,16 @@ from functools import lru_cache
 
 import numpy as np
 
-from dask_structures.errors import BadImage
 from dask_structures.io.exports.folder import local_file
 from dask_structures.io.exports.labelled import Labelled
 from dask_structures.io.exports.regions import RegionFilter, region_maps, signed_area
 from dask_structures.io.location import Location
+from dask_structures.model.picture import Georeference
 
 
-def write_geojson(image: Labelled, file: Location, wanted: RegionFilter) -> None:
-    place = image.header.georeference
-    if place is None:
-        raise BadImage("it is not georeferenced: use --format coco for regions in pixels")
+def write_geojson(
+    image: Labelled, place: Georeference, file: Location, wanted: RegionFilter
+) -> None:
     to_map = np.reshape(place.transform[:6], (2, 3))
     crs = json.dumps({"type": "name", "properties": {"name": _crs_name(place.crs)}})
     with local_file(file) as path, path.open("w", encoding="utf-8") as out:

@@ -3,7 +3,7 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from hashlib import blake2b
 from typing import Any, NamedTuple
@@ -164,7 +164,10 @@ class FileMask(Mask):
 
     root: Location
     file: str
+    size: int
     stamp: int
+    fetching: Callable[[], bytes] | None = field(default=None, kw_only=True, compare=False)
+    """Waits for the file's bytes, if `read_ahead` has asked for them."""
 
     @property
     def location(self) -> Location:
@@ -178,21 +181,26 @@ class FileMask(Mask):
     def fingerprint(self) -> int:
         return digest(f"{self.name} {self.stamp}".encode())
 
+    def content(self) -> bytes:
+        return read_file(self.location, self.fetching)
+
 
 def digest(content: bytes) -> int:
     return int.from_bytes(blake2b(content, digest_size=8).digest())
 
 
-def read_file(file: Location) -> bytes:
+def read_file(file: Location, fetching: Callable[[], bytes] | None = None) -> bytes:
     try:
+        if fetching:
+            return fetching()
         return read_local(file.path) if file.is_local else fetch(file)
     except BadImage as error:
         raise StructuresError(f"{file}: cannot read the mask: {error}") from None
 
 
-def read_json(file: Location) -> Any:
+def read_json(file: Location, fetching: Callable[[], bytes] | None = None) -> Any:
     try:
-        return json.loads(read_file(file))
+        return json.loads(read_file(file, fetching))
     except UnicodeDecodeError:
         raise StructuresError(f"{file} is not Unicode text: save it as UTF-8") from None
     except json.JSONDecodeError as error:

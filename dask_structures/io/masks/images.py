@@ -11,7 +11,7 @@ import dask_structures.io.photos  # noqa: F401 (masks may be as large as photos)
 from dask_structures.errors import StructuresError
 from dask_structures.io.listing import RASTER_SUFFIXES
 from dask_structures.io.masks.arrays import ArrayMask, as_bytes, colour_mark
-from dask_structures.io.masks.base import FileMask, Marked, Sheet, read_file
+from dask_structures.io.masks.base import FileMask, Marked, Sheet
 from dask_structures.model.marks import BIT, BYTES, Mark, colour_key
 from dask_structures.model.picture import Header
 
@@ -26,8 +26,8 @@ class ImageMask(FileMask):
         if self.file.lower().endswith(RASTER_SUFFIXES):
             from dask_structures.io.masks.rasters import open_raster_mask
 
-            return open_raster_mask(self.location, header)
-        content = read_file(self.location)
+            return open_raster_mask(self, header)
+        content = self.content()
         try:
             return self._decode(content)
         except Image.UnidentifiedImageError:
@@ -43,6 +43,8 @@ class ImageMask(FileMask):
         image = Image.open(io.BytesIO(content), formats=_FORMATS)
         if image.format in ("JPEG", "MPO"):
             raise StructuresError(f"{self.name}: JPEG changes a mask's values: save masks as PNG")
+        if image.mode in ("RGB", "RGBA") and ";16" in str(image.tile):  # Pillow would drop a byte
+            raise StructuresError(f"{self.name} has 16-bit colour: save it with 8 bits, or as grey")
         ImageOps.exif_transpose(image, in_place=True)
         if image.mode not in ("1", "P"):
             pixels = np.asarray(image.convert("RGBA") if image.mode in ("RGB", "PA") else image)

@@ -28,7 +28,7 @@ class LabelMeMask(FileMask):
     __slots__ = ()
 
     def open(self, header: Header | None) -> Sheet:
-        document = read_json(self.location)
+        document = read_json(self.location, self.fetching)
         with malformed(self.name, "LabelMe"):
             shapes = document["shapes"]
             named = document.get(OWN_KEY, {}).get("outside", "")

@@ -10,9 +10,10 @@ from rasterio.enums import ColorInterp
 
 from dask_structures.errors import BadImage, StructuresError
 from dask_structures.io.fetching import RangeReader
+from dask_structures.io.images import SMALL_RASTER
 from dask_structures.io.location import Location
 from dask_structures.io.masks.arrays import as_bytes, mark_pixels
-from dask_structures.io.masks.base import Marked, Sheet
+from dask_structures.io.masks.base import FileMask, Marked, Sheet
 from dask_structures.io.masks.images import palette_marks
 from dask_structures.io.rasters import RasterReader
 from dask_structures.io.reading import Selection, upright
@@ -39,8 +40,11 @@ class _MarkReader(RasterReader):
         return Marked(as_bytes(pixels[..., 0]), palette_marks(palette))
 
 
-def open_raster_mask(file: Location, image: Header | None) -> Sheet:
-    source = file.path if file.is_local else RangeReader(file, file.fs.size(file.path))
+def open_raster_mask(mask: FileMask, image: Header | None) -> Sheet:
+    file = mask.location
+    source: str | bytes | RangeReader = file.path
+    if not file.is_local:
+        source = mask.content() if mask.size <= SMALL_RASTER else RangeReader(file, mask.size)
 
     @contextmanager
     def opened() -> Iterator[_MarkReader]:

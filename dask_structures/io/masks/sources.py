@@ -2,13 +2,15 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 from unicodedata import normalize
 
 from dask_structures.errors import StructuresError
+from dask_structures.io.fetching import fetch_ahead
 from dask_structures.io.formats import parse_json
+from dask_structures.io.images import SMALL_RASTER
 from dask_structures.io.listing import IMAGE_SUFFIXES, Listing, list_files
 from dask_structures.io.location import Location
 from dask_structures.io.masks.base import Mask, read_file, read_json
@@ -49,6 +51,29 @@ def open_masks(
         if "shapes" not in keys:
             raise StructuresError(f"{location} is not a LabelMe, COCO or GeoJSON file")
     return _Files(listing, attribute, single)
+
+
+def read_ahead(masks: Sequence[Mask]) -> Iterator[Mask]:
+    """The masks in order, each with the remote files of the next already under way."""
+    root = getattr(masks[0], "root", None) if masks else None
+    if root is None or root.is_local:
+        yield from masks
+        return
+    whole = {
+        index: mask
+        for index, mask in enumerate(masks)
+        if isinstance(mask, ImageMask | LabelMeMask)
+        and mask.root == root
+        and mask.size <= SMALL_RASTER
+    }
+    files = list(whole.values())
+    contents = fetch_ahead(root, [m.file for m in files], [m.size for m in files])
+    for index, mask in enumerate(masks):
+        yield replace(whole[index], fetching=next(contents)) if index in whole else mask
+
+
+def _entry(listing: Listing, index: int) -> tuple[Location, str, int, int]:
+    return listing.root, listing.names[index], listing.sizes.item(index), listing.stamps.item(index)
 
 
 def without_suffix(name: str) -> str:
@@ -124,7 +149,7 @@ class _Files:
 
     def _mask(self, index: int, image: str) -> Mask:
         file = self.listing.names[index]
-        where = self.listing.root, file, int(self.listing.stamps[index])
+        where = _entry(self.listing, index)
         if file.lower().endswith(".geojson"):
             return LayerMask(*where, self.attribute, image)
         return LabelMeMask(*where) if file.lower().endswith(".json") else ImageMask(*where)
@@ -136,7 +161,7 @@ class _Layer:
     attribute: str | None
 
     def pair(self, names: Sequence[str]) -> list[Mask | None]:
-        where = self.listing.root, self.listing.names[0], int(self.listing.stamps[0])
+        where = _entry(self.listing, 0)
         return [LayerMask(*where, self.attribute, name) for name in names]
 
 
