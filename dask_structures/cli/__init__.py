@@ -8,9 +8,12 @@ import click
 from dask_structures import __version__
 from dask_structures.cli.demo import demo
 from dask_structures.cli.evaluate import evaluate
+from dask_structures.cli.export import export
 from dask_structures.cli.ingest import ingest
 from dask_structures.cli.label import label
 from dask_structures.cli.output import Commands
+from dask_structures.cli.prune import prune
+from dask_structures.cli.review import review
 from dask_structures.cli.train import train
 
 
@@ -20,5 +23,5 @@ def main() -> None:
     """Label structure in whole image corpora."""
 
 
-for command in (demo, ingest, train, label, evaluate):
+for command in (demo, ingest, train, label, evaluate, export, review, prune):
     main.add_command(command)

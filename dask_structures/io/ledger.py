@@ -18,7 +18,10 @@ class Ledger:
 
     def refresh(self) -> "Ledger":
         """Read the records that have appeared since the last call."""
-        new = [record for record in self._store.record_ids() if record not in self._seen]
+        records = self._store.record_ids()
+        if not self._seen <= set(records):  # the store has been pruned
+            self._seen, self.rows = set(), Table.of({}, self._n_classes)
+        new = [record for record in records if record not in self._seen]
         self._seen.update(new)
         tables = [
             Table.of(columns, self._n_classes)

@@ -23,8 +23,7 @@ class Mosaic:
         return len(self.shape)
 
     def __getitem__(self, index: Any) -> np.ndarray:
-        index = index if isinstance(index, tuple) else (index,)
-        down, across, *rest = *index, *[slice(None)] * (2 - len(index))
+        down, across, *rest = index
         rows, columns = range(self.shape[0])[down], range(self.shape[1])[across]
         out = np.empty((len(rows), len(columns), *self.shape[2:]), self.dtype)
         for tile, window in enumerate(self.windows):

@@ -43,10 +43,6 @@ def new_id() -> str:
     return f"{time.time_ns() // 1000:014x}{uuid.uuid4().hex[:10]}"
 
 
-def time_of(identifier: str) -> float:
-    return int(identifier[:14], 16) / 1e6
-
-
 def store_kind(place: Location) -> str | None:
     """Which of our stores this is, if any."""
     return kind_of(_root_attributes(place) or {})
@@ -116,7 +112,7 @@ class Store:
             zarr_store(self.place / f"parts/{part}/{name}"), mode="r", zarr_format=3
         )
 
-    def part_arrays(self, part: str) -> dict[str, zarr.Array]:
+    def part_arrays(self, part: str) -> dict[str, Any]:
         names = set(names_in(self.place / f"parts/{part}")) - {"zarr.json"}
         return {name: self.part_array(part, name) for name in sorted(names)}
 

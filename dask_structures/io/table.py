@@ -79,6 +79,15 @@ class Table:
         """Some rows: a slice, indices or a boolean array."""
         return Table({column: self[column][rows] for column in COLUMNS})
 
+    def as_rows(self) -> list[dict[str, Any]]:
+        """JSON values, with a column's blank in place of NaN."""
+        columns = {name: self[name].tolist() for name in COLUMNS}
+        for name in "share", "confidence":
+            missing = np.isnan(self[name]).reshape(len(self), -1).any(axis=1)
+            for row in np.flatnonzero(missing):
+                columns[name][row] = COLUMNS[name][1]
+        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
     def with_status(self, status: str) -> "Table":
         chosen = self["status"] == status
         return self if chosen.all() else self.take(chosen)

@@ -110,7 +110,7 @@ class Dispatch:
     def _killed(self, work: _Work, error: Exception) -> float:
         if work.trail is None:
             log.warning("a task keeps killing its worker: it will run alone, to find the image")
-            self.suspects.append(work._replace(trail=self.job.store.place / f"trail-{new_id()}"))
+            self.suspects.append(work._replace(trail=self.job.store.place / f"trails/{new_id()}"))
             return 0
         noted = read_if_there(work.trail)
         if noted is None:

@@ -112,7 +112,7 @@ class Filling:
         return patiently(self._publish)
 
     def _check_may_write(self) -> None:
-        if self.before is None:
+        if self.before is None or self._holds_only_failures():
             return
         place, old = self.store.place, self.before.get("next") or self.before["recipe"]
         published = self.before["recipe"].get("model")
@@ -129,6 +129,12 @@ class Filling:
                 f"{place} was made from {self.before['source']}, not {self.source}: pass --moved "
                 "if these are the same images, or choose another store"
             )
+
+    def _holds_only_failures(self) -> bool:
+        """Then there is nothing to protect from a second try with other options."""
+        last = self.before.get("summary") if self.before else None
+        empty = last and not (last["made"] or last["unchanged"] or last["vanished"])
+        return bool(empty) and not self.store.was_cut_short()
 
     def _is_unchanged(self) -> bool:
         old = self.before
@@ -153,7 +159,7 @@ class Filling:
     def _publish(self) -> RunSummary:
         table, done = self.ledger.refresh().current(self.images.names, self.fingerprints)
         summary = self._summarise(table, done)
-        if summary.made + summary.failed < len(self.todo):
+        if summary.left > (~self.done).sum() - len(self.todo):
             raise StructuresError(f"results have gone missing from {self.store.place}: run again")
         identifier = self.store.write_table(table)
         now = self.store.attributes()

@@ -55,7 +55,8 @@ class Runner:
     """Submits tasks that show on the dashboard under one name. Use it in a `with` block."""
 
     def __init__(self, name: str, local: bool = False) -> None:
-        self.name, self.client = name, None if local else active_client()
+        self.name = name
+        self.client: Any = None if local else active_client()
         self._pending: set[Any] = set()
         self._exits = ExitStack()
 

@@ -122,9 +122,10 @@ class Mixture:
         counts, first = moments[:, 0, 0], moments[:, 1:, 0]
         shift = first / np.maximum(counts, np.finfo(float).tiny)[:, None]
         between = counts[:, None, None] * (shift[:, :, None] * shift[:, None, :])
-        return MixtureStatistics(
-            counts, centres + shift, moments[:, 1:, 1:] - between, log_likelihood
-        )
+        # A component narrower than the data's own rounding would miss even its own rows.
+        rounding = counts[:, None] * (np.finfo(features.dtype).eps * self.means) ** 2
+        scatter = moments[:, 1:, 1:] - between + rounding[:, None] * np.eye(len(features))
+        return MixtureStatistics(counts, centres + shift, scatter, log_likelihood)
 
 
 def initial_mixture(

@@ -1,0 +1,29 @@
+from typing import Any
+
+import click
+
+from dask_structures.cli import options
+from dask_structures.cli.output import images
+
+
+@click.command()
+@click.argument("store")
+@options.dry_run_option
+@options.store_option
+@options.compute_options
+def prune(
+    store: str, dry_run: bool, store_options: dict[str, Any], compute: options.Compute
+) -> None:
+    """Delete the results of vanished images, and whatever has been superseded.
+
+    STORE is a label store, a corpus or a feature cache that no other job is using.
+    """
+    from dask_structures.io.location import Location
+    from dask_structures.jobs.prune import prune_store
+
+    with compute.start():
+        pruned = prune_store(Location.of(store, store_options), dry_run)
+    verb = "Would delete" if dry_run else "Deleted"
+    click.echo(
+        f"{verb} {pruned.parts:,} old parts; vanished from the source: {images(pruned.vanished)}"
+    )
