@@ -14,8 +14,8 @@ from dask_structures.kernels.rows import (
     fitted,
     repeat_ends,
     row_start,
+    row_starts,
     scratch_row,
-    starts_around,
 )
 from dask_structures.kernels.subroutine import inline
 
@@ -59,7 +59,7 @@ def _gradient(
 def _average(
     planes: np.ndarray, starts: np.ndarray, x: int, window: np.ndarray
 ) -> tuple[Lanes, Lanes, Lanes]:
-    """Average the tensor's three parts over the places `starts + x`."""
+    """Average the tensor's three parts over a window's worth of the places `starts + x`."""
     radius = len(window) - 1
     centre = starts[radius] + x
     m = window[0] * load(planes, (_M, centre))
@@ -88,11 +88,10 @@ def tensor_rows(
     grey, out = Rows(*grey), Rows(*out)
     lines = scratch_row(2, grey.width, len(smooth))
     tensor = scratch_row(3, grey.width, len(window))
-    starts = np.empty(2 * len(smooth) - 1, np.intp)
+    starts = row_starts(grey, first, stop, len(smooth) - 1)
     along = np.arange(1 - len(window), len(window)) + tensor.margin
     for y in range(first, stop):
-        starts_around(grey, y, starts)
-        _filter_down(grey, starts, smooth, derive, lines)
+        _filter_down(grey, starts[y - first :], smooth, derive, lines)
         start = row_start(out, y)
         for x in range(0, grey.width, WIDTH):
             dx, dy = _gradient(lines.values, lines.margin + x, smooth, derive)
@@ -121,13 +120,13 @@ def _in_triangle(m: Lanes, real: Lanes, imaginary: Lanes) -> tuple[Lanes, Lanes]
 def triangle_rows(tensor: Rows, window: np.ndarray, out: Rows, first: int, stop: int) -> None:
     """Write `x, y` if `out` has two planes, and the confidences `1 - x, y, x - y` if three."""
     tensor, out = Rows(*tensor), Rows(*out)
-    starts = np.empty(2 * len(window) - 1, np.intp)
+    starts = row_starts(tensor, first, stop, len(window) - 1)
     for row in range(first, stop):
-        starts_around(tensor, row, starts)
+        around = starts[row - first :]
         start = row_start(out, row)
         for column in range(0, out.width, WIDTH):
             column = fitted(out, column)
-            x, y = _in_triangle(*_average(tensor.values, starts, column, window))
+            x, y = _in_triangle(*_average(tensor.values, around, column, window))
             store(out.values, (1, start + column), y)
             if len(out.values) == 2:
                 store(out.values, (0, start + column), x)
@@ -141,12 +140,12 @@ def triangle_rows(tensor: Rows, window: np.ndarray, out: Rows, first: int, stop:
 def root_rows(tensor: Rows, window: np.ndarray, out: Rows, first: int, stop: int) -> None:
     """Write the roots of `x`, `x - y` and `m`, which spread faint structure out, and `G*d`."""
     tensor, out = Rows(*tensor), Rows(*out)
-    starts = np.empty(2 * len(window) - 1, np.intp)
+    starts = row_starts(tensor, first, stop, len(window) - 1)
     for row in range(first, stop):
-        starts_around(tensor, row, starts)
+        around = starts[row - first :]
         here, start = row_start(tensor, row), row_start(out, row)
         for column in range(0, out.width, WIDTH):
-            m, real, imaginary = _average(tensor.values, starts, column, window)
+            m, real, imaginary = _average(tensor.values, around, column, window)
             x, y = _in_triangle(m, real, imaginary)
             raw = load(tensor.values, (_RAW, here + column))
             store(out.values, (CONTRAST, start + column), sqrt(x))

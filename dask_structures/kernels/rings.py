@@ -5,7 +5,7 @@ import numpy as np
 from dask_structures.kernels.dimensionality import CONTRAST, CORNERNESS, GRADIENT, IMAGINARY, REAL
 from dask_structures.kernels.jit import kernel
 from dask_structures.kernels.lanes import WIDTH, Lanes, load, splat, sqrt, store
-from dask_structures.kernels.rows import Rows, fitted, repeat_ends, row_start
+from dask_structures.kernels.rows import Rows, fitted, repeat_ends, row_start, row_starts
 from dask_structures.kernels.subroutine import inline
 
 RING_RADIUS = 3
@@ -23,10 +23,11 @@ _FAINT = 0.032
 
 
 @inline
-def _place_ring(source: Rows, y: int, ring: np.ndarray) -> None:
+def _place_ring(starts: np.ndarray, ring: np.ndarray) -> None:
+    """`starts` begins with the ring's top row."""
     for i in range(_PAIRS):
-        ring[i, 0] = row_start(source, y + _DOWN[i]) + _ACROSS[i]
-        ring[i, 1] = row_start(source, y - _DOWN[i]) - _ACROSS[i]
+        ring[i, 0] = starts[RING_RADIUS + _DOWN[i]] + _ACROSS[i]
+        ring[i, 1] = starts[RING_RADIUS - _DOWN[i]] - _ACROSS[i]
 
 
 @inline
@@ -41,8 +42,9 @@ def moment_rows(
     """Write `x, y`, then their ring means if asked, then their ring variances if asked."""
     triangle, out = Rows(*triangle), Rows(*out)
     planes, ring = triangle.values, np.empty((_PAIRS, 2), np.intp)
+    starts = row_starts(triangle, first, stop, RING_RADIUS)
     for y in range(first, stop):
-        _place_ring(triangle, y, ring)
+        _place_ring(starts[y - first :], ring)
         here, start = row_start(triangle, y), row_start(out, y)
         for plane in range(2):
             for x in range(0, out.width, WIDTH):
@@ -73,8 +75,9 @@ def shape_rows(roots: Rows, out: Rows, first: int, stop: int) -> None:
     """
     roots, out = Rows(*roots), Rows(*out)
     planes, ring = roots.values, np.empty((_PAIRS, 2), np.intp)
+    starts = row_starts(roots, first, stop, RING_RADIUS)
     for y in range(first, stop):
-        _place_ring(roots, y, ring)
+        _place_ring(starts[y - first :], ring)
         here, start = row_start(roots, y), row_start(out, y)
         for x in range(0, out.width, WIDTH):
             x = fitted(out, x)
@@ -86,15 +89,16 @@ def shape_rows(roots: Rows, out: Rows, first: int, stop: int) -> None:
                 energy += a * a + b * b
                 even += _COS[i] * (a + b)
                 odd += _SIN[i] * (a + b)
+            # Every other pixel does as well here, and each of those needs one part of the tensor.
+            for i in range(0, _PAIRS, 2):
                 a, b = _pair(planes, CORNERNESS, ring, i, x)
                 cornerness += a + b
-                a, b = _pair(planes, REAL, ring, i, x)
-                c, d = _pair(planes, IMAGINARY, ring, i, x)
-                circling += _COS[i] * (a + b) + _SIN[i] * (c + d)
+                a, b = _pair(planes, IMAGINARY if i % 4 else REAL, ring, i, x)
+                circling += (2 if i < 4 else -2) * (a + b)
             store(out.values, (0, start + x), load(planes, (GRADIENT, here + x)))
             store(out.values, (1, start + x), load(planes, (CORNERNESS, here + x)))
             store(out.values, (2, start + x), contrast / 16)
-            store(out.values, (3, start + x), cornerness / 16)
+            store(out.values, (3, start + x), cornerness / 8)
             store(out.values, (4, start + x), sqrt(even * even + odd * odd) / 16)
             store(out.values, (5, start + x), circling / energy)
         repeat_ends(out, 0, SHAPE_PLANES, start)
@@ -109,8 +113,9 @@ def surround_rows(pooled: Rows, plane: int, out: Rows, first: int, stop: int) ->
     """
     pooled, out = Rows(*pooled), Rows(*out)
     planes, ring = pooled.values, np.empty((_PAIRS, 2), np.intp)
+    starts = row_starts(pooled, first, stop, RING_RADIUS)
     for y in range(first, stop):
-        _place_ring(pooled, y, ring)
+        _place_ring(starts[y - first :], ring)
         start = row_start(out, y)
         for x in range(0, out.width, WIDTH):
             cornerness, calmest, crossing = splat(0), splat(1), splat(0)

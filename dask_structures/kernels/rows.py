@@ -64,11 +64,13 @@ def scratch_row(planes: int, width: int, radius: int) -> Rows:
     return Rows(zeros(planes, stride), 1, width, 1, stride, margin, 0)
 
 
-@inline
-def starts_around(rows: Rows, y: int, starts: np.ndarray) -> None:
-    """Note where the odd number of rows centred on `y` start."""
+@allocator
+def row_starts(rows: Rows, first: int, stop: int, radius: int) -> np.ndarray:
+    """Where the rows `first:stop`, and `radius` more on either side, start."""
+    starts = np.empty(stop - first + 2 * radius, np.intp)
     for i in range(len(starts)):
-        starts[i] = row_start(rows, y + i - len(starts) // 2)
+        starts[i] = row_start(rows, first - radius + i)
+    return starts
 
 
 @kernel

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 RING = [(y, x) for y in range(-3, 4) for x in range(-3, 4) if round(np.hypot(y, x)) == 3]
+COMPASS = [(y, x) for y, x in RING if y * x == 0 or abs(y) == abs(x)]
 
 
 def grey(image, dtype=np.float64):
@@ -41,11 +42,11 @@ def confidences(grey, **settings):
     return np.stack([1 - x, y, x - y])
 
 
-def ring(plane):
-    """`(16, height, width)`. Reversing the first axis gives the pixels opposite."""
+def ring(plane, places=RING):
+    """`(place, height, width)`. Reversing the first axis gives the pixels opposite."""
     height, width = plane.shape
     padded = np.pad(plane, 3, "edge")
-    return np.stack([padded[3 + y : 3 + y + height, 3 + x : 3 + x + width] for y, x in RING])
+    return np.stack([padded[3 + y : 3 + y + height, 3 + x : 3 + x + width] for y, x in places])
 
 
 def ring_features(grey, mean=True, variance=True):
@@ -72,20 +73,26 @@ def double(planes, shape):
     return planes[:, : shape[0], : shape[1]]
 
 
+def _harmonics(places, dtype):
+    angles = 2 * np.arctan2(*np.transpose(places))
+    return np.array([np.cos(angles), np.sin(angles)], dtype)
+
+
 def _shape(grey):
     x, real, imaginary, m = tensor(grey, threshold=16.0)
     contrast = np.sqrt(x)
     cornerness = np.sqrt(np.maximum(x - np.sqrt(real * real + imaginary * imaginary), 0))
-    angles = 2 * np.arctan2(*np.transpose(RING)).astype(grey.dtype)
-    cos, sin = np.cos(angles), np.sin(angles)
+    cos, sin = _harmonics(RING, grey.dtype)
     around = ring(contrast)
     even, odd = np.tensordot(cos, around, 1), np.tensordot(sin, around, 1)
-    circling = np.tensordot(cos, ring(real), 1) + np.tensordot(sin, ring(imaginary), 1)
+    cos, sin = 2 * _harmonics(COMPASS, grey.dtype)
+    circling = np.tensordot(cos, ring(real, COMPASS), 1)
+    circling += np.tensordot(sin, ring(imaginary, COMPASS), 1)
     features = [
         np.sqrt(m),
         cornerness,
         around.mean(axis=0),
-        ring(cornerness).mean(axis=0),
+        ring(cornerness, COMPASS).mean(axis=0),
         np.sqrt(even * even + odd * odd) / 16,
         circling / ((around * around).sum(axis=0) + 0.032),
     ]
