@@ -11,7 +11,7 @@ from dask_structures.io.table import OK, Table
 _PART_PIXELS = 1 << 28
 _FILE_PIXELS = 1 << 17  # what an image costs, however small
 _FEWEST_PARTS = 64
-_SMALLEST_PART = 1 << 23
+_SMALLEST_PART = 1 << 25
 
 
 class ImageRows:

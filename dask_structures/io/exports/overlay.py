@@ -44,11 +44,12 @@ def draw_overlay(
     size = pixels.shape[:2]
     rows, columns = (_sites_under(size[axis], label.shape[axis], grid, axis) for axis in (0, 1))
     shown = label if clear is None else np.where(label == clear, np.uint8(UNLABELLED), label)
-    shown = shown.take(columns, axis=1).take(rows, axis=0).astype(np.uint8, copy=False)
-
     palette = np.zeros((256, 1, 3), np.uint8)
     palette[:n_classes, 0] = class_colours(n_classes)
+    shown = shown.astype(np.uint8, copy=False)
     colours = cv2.LUT(cv2.cvtColor(shown, cv2.COLOR_GRAY2RGB), palette)
+    shown, colours = (sites.take(columns, axis=1).take(rows, axis=0) for sites in (shown, colours))
+
     picture = cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB) if pixels.ndim == 2 else pixels.copy()
     drawn = (shown != UNLABELLED).view(np.uint8)
     # Single pixels have no room for an outline, so they are tinted more.

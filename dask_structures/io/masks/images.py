@@ -45,16 +45,20 @@ class ImageMask(FileMask):
             raise StructuresError(f"{self.name}: JPEG changes a mask's values: save masks as PNG")
         if image.mode in ("RGB", "RGBA") and ";16" in str(image.tile):  # Pillow would drop a byte
             raise StructuresError(f"{self.name} has 16-bit colour: save it with 8 bits, or as grey")
-        ImageOps.exif_transpose(image, in_place=True)
+        image.load()
+        if image.info or image.format != "PNG":  # a bare PNG has no orientation to look for
+            ImageOps.exif_transpose(image, in_place=True)
+        if image.mode == "L":
+            return _sheet(np.array(image), BYTES)
         if image.mode not in ("1", "P"):
             pixels = np.asarray(image.convert("RGBA") if image.mode in ("RGB", "PA") else image)
             return ArrayMask(pixels, title=self.name).open(None)
-        pixels = np.asarray(image)
         marks = BITS if image.mode == "1" else palette_marks(bytes(image.getpalette() or ()))
-        return Sheet(
-            (image.height, image.width),
-            lambda window: Marked(as_bytes(pixels[window.slices]), marks),
-        )
+        return _sheet(np.array(image), marks)
+
+
+def _sheet(values: np.ndarray, marks: Sequence[Mark]) -> Sheet:
+    return Sheet(values.shape[:2], lambda window: Marked(as_bytes(values[window.slices]), marks))
 
 
 @lru_cache(maxsize=64)
