@@ -16,13 +16,20 @@ def prune(
 ) -> None:
     """Delete the results of vanished images, and whatever has been superseded.
 
-    STORE is a label store, a corpus or a feature cache that no other job is using.
+    STORE is a label store, a corpus, a feature cache or a registry that no other job is using.
+    A registry keeps all its versions.
     """
     from dask_structures.io.location import Location
+    from dask_structures.io.registry import Registry, is_registry
     from dask_structures.jobs.prune import prune_store
+    from dask_structures.jobs.prune_registry import prune_registry
 
+    place = Location.of(store, store_options)
     with compute.start():
-        pruned = prune_store(Location.of(store, store_options), dry_run)
+        if is_registry(place):
+            pruned = prune_registry(Registry.open(place), dry_run)
+        else:
+            pruned = prune_store(place, dry_run)
     verb = "Would delete" if dry_run else "Deleted"
     click.echo(
         f"{verb} {pruned.parts:,} old parts; vanished from the source: {images(pruned.vanished)}"

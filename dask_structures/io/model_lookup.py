@@ -7,6 +7,7 @@ from typing import Any, Literal
 from dask_structures.errors import StructuresError
 from dask_structures.io.location import Location
 from dask_structures.io.model_files import SHIPPED, holds_model, read_model, shipped_models
+from dask_structures.io.registry import Registry, is_registry
 from dask_structures.model.model import Model
 
 DEFAULT_MODEL = "manmade"
@@ -15,7 +16,7 @@ Scale = int | Literal["native"] | None
 
 
 def find_model(model: Any, storage_options: dict[str, Any] | None = None) -> Model:
-    """Take a shipped name, a path or URL, a fitted classifier, or a model."""
+    """Take a shipped name, a model's or registry's path or URL, a fitted classifier or a model."""
     if isinstance(model, Model):
         return model
     if not isinstance(model, str | os.PathLike | Location):
@@ -26,13 +27,13 @@ def find_model(model: Any, storage_options: dict[str, Any] | None = None) -> Mod
         return model.model_
     place = Location.of(model, storage_options)
     if isinstance(model, str) and model in shipped_models():
-        if holds_model(place):
+        if holds_model(place) or is_registry(place):
             raise StructuresError(
                 f"{model!r} is both a shipped model and a folder here: write ./{model} for yours, "
                 "or rename it"
             )
         place = Location.of(SHIPPED / model)
-    return read_model(place)
+    return Registry.open(place).current_model() if is_registry(place) else read_model(place)
 
 
 def adjusted(
