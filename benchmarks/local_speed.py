@@ -30,12 +30,14 @@ ROUNDS = 5
 TARGETS = [
     ("confidences", "OpenCV", 4),
     ("confidences", "scikit-image", 25),
+    ("confidences", "scikit-image, float32", 25),
     ("dst.intrinsic_dimensionality", "OpenCV", 4),
     ("dst.intrinsic_dimensionality", "scikit-image", 25),
     ("local-combined", "OpenCV", 1),
     ("local-combined, predict", "OpenCV", 1),
     ("local-combined", "SciPy and mixtures", 50),
     ("local", "SciPy and network", 25),
+    ("local", "SciPy and mixtures", 25),
     ("local, predict", "SciPy and network", 25),
 ]
 
@@ -72,6 +74,10 @@ def usual_network(model: Model) -> Contender:
     return label
 
 
+def tensor_eigenvalues(image: np.ndarray) -> np.ndarray:
+    return structure_tensor_eigenvalues(structure_tensor(image, 1.4))
+
+
 def our_labels(model: Model) -> Contender:
     return lambda image: model.infer(image, with_probability=False).label
 
@@ -97,10 +103,8 @@ def main() -> None:
         "confidences": (IntrinsicDimensionality(), grey),
         "dst.intrinsic_dimensionality": (dst.intrinsic_dimensionality, grey),
         "OpenCV": (lambda image: cv2.cornerEigenValsAndVecs(image, 5, 3), grey),
-        "scikit-image": (
-            lambda image: structure_tensor_eigenvalues(structure_tensor(np.float32(image), 1.4)),
-            grey[:5],
-        ),
+        "scikit-image": (tensor_eigenvalues, grey[:5]),
+        "scikit-image, float32": (tensor_eigenvalues, [np.float32(image) for image in grey[:5]]),
         "local-combined": (our_labels(combined.model_), rgb),
         "local-combined, predict": (combined.predict, rgb),
         "SciPy and mixtures": (usual_mixtures(combined.model_), rgb[:2]),

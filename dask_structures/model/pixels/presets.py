@@ -18,7 +18,7 @@ def _preset(name: str, features: FeatureExtractor, evidence: MixtureRecipe | Lea
 
 
 PRESETS = (
-    _preset("local", MultiscaleRings(), Balanced(NetworkLearner(hidden=16, penalty=0.7))),
+    _preset("local", MultiscaleRings(), Balanced(NetworkLearner(hidden=12, penalty=0.7))),
     _preset("local-naive", IntrinsicDimensionality(), NaiveLearner()),
     _preset("local-central", RingFeatures(mean=False, variance=False), _MIXTURES),
     _preset("local-mean", RingFeatures(variance=False), _MIXTURES),

@@ -18,6 +18,7 @@ Step = Callable[[Any, int, int], None]
 """Writes some planes of the rows `first:stop`, given `Rows` as a plain tuple."""
 Allocate = Callable[[int], np.ndarray]
 
+_MOST_IDLE_BYTES = 32 << 20
 _idle_buffers: list[list[np.ndarray]] = []
 
 
@@ -39,7 +40,8 @@ def _reused_memory() -> Iterator[Allocate]:
         return memory[:size]
 
     yield allocate
-    _idle_buffers.append(taken[::-1])
+    if sum(memory.nbytes for memory in taken) <= _MOST_IDLE_BYTES:
+        _idle_buffers.append(taken[::-1])
 
 
 class Stream:

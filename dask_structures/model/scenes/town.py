@@ -74,11 +74,11 @@ class _Town:
     def building(self, x: float, foot: float) -> None:
         rng = self.rng
         storey, bay = self.unit * rng.uniform(13, 24), self.unit * rng.uniform(11, 20)
-        floors, bays = rng.integers(2, 7), rng.integers(3, 8)
+        floors, bays = int(rng.integers(2, 7)), int(rng.integers(3, 8))
         wall, roof, glass = self.pick(_WALLS), self.pick(_ROOFS), self.pick([(50, 60, 75)])
         pane, pitch = rng.uniform(0.17, 0.33), rng.choice([0, 1.2]) * (floors < 5)
-        side = rng.choice([-1, 1])
-        for towards, columns, light in (-0.6 * side, rng.integers(2, 5), 0.65), (side, bays, 1):
+        side, depth = rng.choice([-1, 1]), int(rng.integers(2, 5))
+        for towards, columns, light in (-0.6 * side, depth, 0.65), (side, bays, 1):
             # From bays and floors to pixels; the darker wall recedes faster.
             axes = np.array([(towards * bay, -bay * rng.uniform(0, 1.1 - light) / 2), (0, -storey)])
             faces = [(_box(0, 0, columns, floors), wall)]
