@@ -87,7 +87,7 @@ def export(
     images = ImageRows(labels.table)
     limited = min_score is not None or top is not None
     if cut and (limited or format in ("parquet", "csv")):
-        images = _recounted(images, read)
+        images = recounted(images, read)
     chosen = np.flatnonzero(images.column("status") == OK)
     if limited:
         chosen = best(_scores(images, classes, by, class_name), top, min_score)
@@ -123,7 +123,7 @@ def _scores(
     raise StructuresError(f"an image's score is its share or its confidence, not {by!r}")
 
 
-def _recounted(images: ImageRows, read: SiteReader) -> ImageRows:
+def recounted(images: ImageRows, read: SiteReader) -> ImageRows:
     """With the class shares of the labels that `read` gives, under its threshold."""
     table, labelled = images.table, np.flatnonzero(images.column("status") == OK)
     parts = [images.rows_of(labelled[run]) for run in images.runs(labelled)]

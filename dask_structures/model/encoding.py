@@ -49,7 +49,9 @@ class Encoding:
             cure = "--outside CLASS or --outside ignore"
             if mark.kind != "outside":
                 key = self._key(mark)
-                cure = f"--classes CLASS={key},... or leave it out with --ignore '{key}'"
+                cure = f"--classes 'CLASS={key},...' or leave it out with --ignore '{key}'"
+                if key.isdecimal() and int(key) < len(self.classes):
+                    cure = f"--classes {','.join(self.classes)} for class ids, or {cure}"
             raise StructuresError(f"{file}: {mark} is none of the classes ({names}): use {cure}")
         return found
 
@@ -160,7 +162,13 @@ def settle_encoding(
     taken = {key for key, _ in members} | set(options.ignore)
     regions = [mark.text for mark in survey.marks("region") if mark.text not in taken]
     if not options.classes:
-        names += [name for name in regions if name not in names]
+        new = [name for name in regions if name not in names]
+        if names and new:
+            raise StructuresError(
+                f"{survey.examples[Mark('region', new[0])]}: other masks hold numbers, so the "
+                f"region name {new[0]!r} needs one: list the names in order of id with --classes"
+            )
+        names += new
         _check_spelling(names, survey)
     elif UNNAMED.text in regions and UNNAMED.text not in names and len(names) <= 2:
         members.append((UNNAMED.text, names[-1]))
@@ -168,7 +176,8 @@ def settle_encoding(
 
     outside = options.outside
     if outside is None and survey.marks("outside", *["beyond"] * options.complete_layer):
-        outside = _default_outside(survey, names, {name for _, name in members})
+        marks = {mark.text for mark in survey.marks("region")}
+        outside = _default_outside(survey, names, {name for key, name in members if key in marks})
     if outside not in (None, IGNORE) and not (options.classes and outside in names):
         names = [str(outside), *(name for name in names if name != outside)]
     if len(names) > UNLABELLED:
@@ -235,10 +244,11 @@ def _in_order(
 
 def _default_outside(survey: MaskSurvey, names: list[str], drawn: set[str]) -> str:
     named = [mark.text for mark in survey.marks("outside") if mark.text]
-    undrawn = [name for name in names if name not in drawn]
     if BACKGROUND in names:
         return BACKGROUND
-    return undrawn[0] if len(undrawn) == 1 else named[0] if named else BACKGROUND
+    if names and names[0] not in drawn:
+        return names[0]
+    return named[0] if named else BACKGROUND
 
 
 def _id_of(name: str, ids: dict[str, int]) -> int:
@@ -283,9 +293,8 @@ def _check_examples(encoding: Encoding, survey: MaskSurvey) -> None:
         raise StructuresError(f"{where} label nothing{notes}")
     for index, name in enumerate(encoding.classes):
         if index not in found:
-            raise StructuresError(
-                f"class {name!r} has no examples in {where}: add some, or change --classes{notes}"
-            )
+            cure = "add some, or change --classes" + " or --outside" * (OUTSIDE in survey.examples)
+            raise StructuresError(f"class {name!r} has no examples in {where}: {cure}{notes}")
     if len(encoding.classes) < 2:
         cure = "add examples of another"
         if survey.marks("beyond"):

@@ -9,11 +9,10 @@ from unicodedata import normalize
 
 from dask_structures.errors import StructuresError
 from dask_structures.io.fetching import fetch_ahead
-from dask_structures.io.formats import parse_json
 from dask_structures.io.images import SMALL_RASTER
 from dask_structures.io.listing import IMAGE_SUFFIXES, Listing, list_files
 from dask_structures.io.location import Location
-from dask_structures.io.masks.base import Mask, read_file, read_json
+from dask_structures.io.masks.base import Mask, read_json
 from dask_structures.io.masks.coco import CocoMask, coco_masks
 from dask_structures.io.masks.geojson import LayerMask
 from dask_structures.io.masks.images import ImageMask
@@ -100,15 +99,17 @@ class _Files:
         if self.single and len(names) == 1:
             return [self._mask(0, names[0])]
         files, root = self.listing.names, self.listing.root
-        # LabelMe saves beside the images, and those are then no masks.
+        # LabelMe saves beside the images or their JPEG copies, and those are then no masks.
         drawn = {_stem(file) for file in files if file.lower().endswith(_REGION_SUFFIXES)}
         beside = drawn and any(_stem(name) in drawn or _spelled(name) in drawn for name in names)
         images = set(names) if beside else set()
         by_stem: dict[str, int] = {}
-        rivals: dict[int, list[int]] = {}
+        rivals: dict[int, int] = {}
         for index, file in enumerate(files):
-            if file not in images and (first := by_stem.setdefault(_stem(file), index)) != index:
-                rivals.setdefault(first, [first]).append(index)
+            if beside and (file in images or file.lower().endswith((".jpg", ".jpeg"))):
+                continue
+            if (first := by_stem.setdefault(_stem(file), index)) != index:
+                rivals[first] = index
 
         masks: list[Mask | None] = []
         owners: list[str | None] = [None] * len(files)
@@ -118,7 +119,10 @@ class _Files:
                 masks.append(None)
                 continue
             if found in rivals:
-                found = self._choose(rivals[found], name)
+                raise StructuresError(
+                    f"{root / files[found]} and {files[rivals[found]]} could both be the mask of "
+                    f"{name}: remove one"
+                )
             if owners[found] is not None:
                 raise StructuresError(
                     f"{root / files[found]} could be the mask of {owners[found]} or of {name}: "
@@ -135,17 +139,6 @@ class _Files:
                 * bool(layers)
             )
         return masks
-
-    def _choose(self, rivals: list[int], image: str) -> int:
-        """Files of one stem may only be a LabelMe file and the picture that it was drawn on."""
-        files = {self.listing.root / self.listing.names[index]: index for index in rivals}
-        for file, index in files.items():
-            if len(files) == 2 and file.name.lower().endswith(".json"):
-                drawn_on = str(parse_json(read_file(file)).get("imagePath"))
-                if file.parent / drawn_on in files:
-                    return index
-        first, second, *_ = files
-        raise StructuresError(f"{first} and {second} could both be the mask of {image}: remove one")
 
     def _mask(self, index: int, image: str) -> Mask:
         file = self.listing.names[index]
