@@ -52,6 +52,9 @@ class FeatureMaker:
         if (labels == UNLABELLED).all():
             return Piece({}, {})
         view = read_view(reader, self.intake, grid, tile, self.intake.reach + self.extractor.reach)
+        if view.is_empty:
+            return Piece({}, {})
+        view = view.trimmed(self.extractor.reach, grid.site)
         if view.valid is not None:
             labels[~view.valid[view.cutout.core]] = UNLABELLED
         kept = np.ones(labels.shape, bool) if grid.site > 1 else _bounded(labels != UNLABELLED)

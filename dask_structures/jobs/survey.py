@@ -6,7 +6,7 @@ import numpy as np
 
 from dask_structures.errors import BadImage
 from dask_structures.io.images import read_sample
-from dask_structures.io.masks import Mask
+from dask_structures.io.masks import Mask, read_ahead
 from dask_structures.io.sources import Images
 from dask_structures.jobs.runner import reduce_tasks
 from dask_structures.model.encoding import MaskSurvey
@@ -41,7 +41,7 @@ def _survey(group: tuple[Images, list[Mask]]) -> Survey:
     images, masks = group
     images.check_visible()
     total = Survey()
-    for name, reader, mask in zip(images.names, images.readers(), masks, strict=True):
+    for name, reader, mask in zip(images.names, images.readers(), read_ahead(masks), strict=True):
         try:
             if isinstance(reader, BadImage):
                 raise reader

@@ -40,7 +40,7 @@ class Model:
 
     @property
     def reach(self) -> int:
-        """How many working pixels beyond a site can change its result."""
+        """How many working pixels beyond a tile can change its results."""
         sites = self.tree.reach if self.tree else 0
         return self.intake.reach + self.features.reach + sites * self.features.site
 

@@ -34,8 +34,9 @@ class TreePrior:
 
     @property
     def reach(self) -> int:
-        """How many sites away evidence can come from."""
-        return ROOT_SIDE - 1 if self.strength else 0
+        """How many sites the trees reach beyond a tile whose edges are those of unshifted roots."""
+        beyond = (sign * step % ROOT_SIDE for step in np.ravel(self.shifts) for sign in (1, -1))
+        return int(max(beyond)) if self.strength else 0
 
     def log_marginals(self, log_likelihood: np.ndarray, origin: tuple[int, int]) -> np.ndarray:
         """The logarithm of the forests' mean posterior, given float32 `(class, y, x)` evidence.
