@@ -24,8 +24,12 @@ _HOMES = {
     "load_model": "classifier",
     "open_images": "api.corpus",
     "open_labels": "api.labels",
+    "open_registry": "api.retrain",
+    "plot": "report",
     "register_stage": "model.stages",
+    "retrain": "api.retrain",
     "review": "api.exports",
+    "write_report": "report.page",
 }
 __all__ = sorted(_HOMES)
 

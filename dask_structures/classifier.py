@@ -19,6 +19,7 @@ from dask_structures.io.opening import Place
 from dask_structures.io.stacks import single_image
 from dask_structures.io.views import grid_of, read_view
 from dask_structures.jobs.label import keeps_probability
+from dask_structures.jobs.progress import log
 from dask_structures.jobs.train import Training, TrainSettings
 from dask_structures.model.model import Model
 from dask_structures.model.stages import FeatureExtractor
@@ -87,6 +88,7 @@ class StructureClassifier(BaseEstimator):
             model, summary = Training(
                 images, corpus.list_masks(images), corpus.encoding, settings, place
             ).run()
+        log.info("Classes: %s", model.encoding.describe())
         log_failures(summary)
         self.summary_ = summary
         return self._holding(model)
@@ -120,6 +122,12 @@ class StructureClassifier(BaseEstimator):
         """Write a folder of JSON and arrays. Another model is replaced only with `overwrite`."""
         check_is_fitted(self)
         write_model(self.model_, Location.of(path, storage_options), overwrite)
+
+    def _html_repr(self) -> str:
+        """What scikit-learn's hooks show in a notebook."""
+        from dask_structures.report.displays import model_html
+
+        return model_html(self)
 
     def _holding(self, model: Model) -> Self:
         self.model_, self.model_id_ = model, model_id(model)

@@ -43,6 +43,11 @@ class Corpus:
         masks = f", masks in {self.masks}" if isinstance(self.masks, Location) else ""
         return f"<Corpus of {len(self):,} images in {where}{masks}>"
 
+    def _repr_html_(self) -> str:
+        from dask_structures.report.displays import corpus_html
+
+        return corpus_html(self, self._listed or self.list_images())
+
     def list_images(self) -> Images:
         """Every job lists anew, so that it sees files that have changed since the last."""
         self._listed = open_source(self.source, self.selection)

@@ -156,6 +156,11 @@ class Evaluation:
             ]
         )
 
+    def _repr_html_(self) -> str:
+        from dask_structures.report.displays import evaluation_html
+
+        return evaluation_html(self)
+
     def _image_columns(self) -> dict[str, Any]:
         true, said, hits, unforgiven = self.scores.per_image.transpose(1, 2, 0)
         columns = {"name": self.scores.names, "sites": true.sum(axis=0)}

@@ -91,6 +91,11 @@ class LabelStore(Mapping[str, "xr.Dataset"]):
             f"{', '.join(self.classes)}{state}>"
         )
 
+    def _repr_html_(self) -> str:
+        from dask_structures.report.displays import labels_html
+
+        return labels_html(self)
+
     @cached_property
     def _names(self) -> list[str]:
         table = self.snapshot.table

@@ -13,6 +13,9 @@ from dask_structures.cli.ingest import ingest
 from dask_structures.cli.label import label
 from dask_structures.cli.output import Commands
 from dask_structures.cli.prune import prune
+from dask_structures.cli.registry import registry
+from dask_structures.cli.report import report
+from dask_structures.cli.retrain import retrain
 from dask_structures.cli.review import review
 from dask_structures.cli.train import train
 
@@ -23,5 +26,17 @@ def main() -> None:
     """Label structure in whole image corpora."""
 
 
-for command in (demo, ingest, train, label, evaluate, export, review, prune):
+for command in (
+    demo,
+    ingest,
+    train,
+    label,
+    evaluate,
+    export,
+    report,
+    review,
+    retrain,
+    registry,
+    prune,
+):
     main.add_command(command)
