@@ -25,6 +25,8 @@ class Gate:
     """How far a candidate may score below the best earlier version."""
     floors: dict[str, dict[str, float]] = field(default_factory=dict)
     """The least recall, precision or IoU, by class name."""
+    min_skill: float = 0.2
+    """0 is guessing and 1 no mistake. Where classes tend to lie in the frame can give 0.1."""
     max_unreadable: float = 0.02
     """The share of labelled images that may fail."""
     max_vanished: float = 0.3
@@ -119,6 +121,7 @@ _SCHEMA: dict[str, Any] = {
         "metric": _Kind(f"one of {', '.join(METRICS)}", lambda value: value in METRICS),
         "tolerance": _SHARE,
         "floors": {_ANY_NAME: dict.fromkeys(CLASS_FIGURES, _SHARE)},
+        "min_skill": _SHARE,
         "max_unreadable": _SHARE,
         "max_vanished": _SHARE,
     },

@@ -10,8 +10,6 @@ from dask_structures.io.job_file import CLASS_FIGURES, Gate
 from dask_structures.jobs.evaluate import Scores
 from dask_structures.model.metrics import ratio
 
-LEAST_SKILL = 0.1
-"""On a scale where guessing gets 0 and no mistake 1."""
 _RESAMPLINGS = 400
 
 
@@ -51,9 +49,10 @@ def objections(
 ) -> list[str]:
     """Why the candidate fails, if it does. `rivals` has earlier versions' figures by number."""
     found = []
-    if candidate["skill"] < LEAST_SKILL:
+    if candidate["skill"] <= gate.min_skill:
         found.append(
-            f"it is not clearly better than chance (mean recall {candidate['mean_recall']:.3f})"
+            f"it is not clearly better than chance: its skill is {candidate['skill']:.2f}, "
+            f"and gate.min_skill is {gate.min_skill:g}"
         )
     # Against the best and not the last, or each run could lose another tolerance.
     if (best := best_of(gate, rivals)) is not None:

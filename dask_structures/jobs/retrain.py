@@ -96,7 +96,7 @@ class _Attempt:
         with start(self.labelled, self._was_cut_short()):
             split = self._split(sets)
             # Limits on the data are checked by now, and have no say in a verdict.
-            judged_by = job.gate.metric, job.gate.tolerance, job.gate.floors
+            judged_by = job.gate.metric, job.gate.tolerance, job.gate.floors, job.gate.min_skill
             inputs = fingerprint([split.fingerprint, self.settings | {"gate": judged_by}])
             if inputs == self.history.inputs:
                 self._report_nothing_new()
