@@ -23,6 +23,8 @@ from dask_structures.kernels.windows import BLOCK, CELL, MARGIN
     EDGY,
     FLAT,
     DOWNWARD,
+    EDGE_GREY,
+    EDGE_DETAIL,
     LOG_ENERGY,
     LOG_ENERGY_SQUARED,
     COHERENCE,
@@ -30,14 +32,16 @@ from dask_structures.kernels.windows import BLOCK, CELL, MARGIN
     ACROSS,
     DOWN,
     VERTICAL_LINE,
+    VERTICAL_RIDGE,
     HORIZONTAL_LINE,
+    HORIZONTAL_RIDGE,
     CHROMA,
-) = range(20)
-PER_CHROMA = 3
-"""From `CHROMA` on, for red-green and then yellow-blue: sum, sum of squares, spread in the cell."""
+) = range(24)
+PER_CHROMA = 4
+"""From `CHROMA` on, for red-green and then yellow-blue: sum, squares, spread, sum on edges."""
 CHANNELS = CHROMA + 2 * PER_CHROMA
 
-_GREY, _DETAIL, _DX, _DY, _RED_GREEN, _YELLOW_BLUE, _INSIDE = range(7)
+_GREY, _DETAIL, _DX, _DY, _MAGNITUDE, _RED_GREEN, _YELLOW_BLUE, _INSIDE = range(8)
 f32 = np.float32
 
 
@@ -65,9 +69,11 @@ def keep_row(image: np.ndarray, y: int, scan: Scan, strip: np.ndarray) -> None:
         grey, blurred = grey_at(scan.lines, y, x, scan.taps)
         dx, dy = gradient_at(scan.lines, x, scan.taps)
         store(strip, (_GREY, row, x), grey)
-        store(strip, (_DETAIL, row, x), grey - blurred)
+        inside = load(strip, (_INSIDE, 0, x))
+        store(strip, (_DETAIL, row, x), (grey - blurred) * inside)
         store(strip, (_DX, row, x), dx)
-        store(strip, (_DY, row, x), dy * load(strip, (_INSIDE, 0, x)))
+        store(strip, (_DY, row, x), dy * inside)
+        store(strip, (_MAGNITUDE, row, x), load(scan.votes, x))
 
 
 @inline
@@ -117,7 +123,7 @@ def _sum_grey(strip: np.ndarray, height: int, x: int, inside: Lanes, cells: np.n
 def _sum_energy(
     strip: np.ndarray, height: int, x: int, inside: Lanes, area: Lanes, cells: np.ndarray
 ) -> None:
-    total = edgy = flat = downward = straight = slanted = lanes.splat(0)
+    total = edgy = flat = downward = greys = details = straight = slanted = lanes.splat(0)
     for y in range(height):
         dx, dy = load(strip, (_DX, y, x)), load(strip, (_DY, y, x))
         energy = dx * dx + dy * dy
@@ -125,6 +131,8 @@ def _sum_energy(
         edgy += energy / (energy + 64)
         flat += 1 / (energy + 1)
         downward += dy * fabs(dy)
+        greys += energy * (load(strip, (_GREY, y, x)) - 128)
+        details += load(strip, (_MAGNITUDE, y, x)) * load(strip, (_DETAIL, y, x))
         straight += dx * dx - dy * dy
         slanted += 2 * dx * dy
     total = sums_of_eight(total * inside)
@@ -132,7 +140,7 @@ def _sum_energy(
     level = 0.5 * lanes.log(total / max(area, 1) + 0.1)
     coherence = lanes.sqrt(straight * straight + slanted * slanted) / (total + 4 * max(area, 1))
     _put(cells, ENERGY, x, total)
-    _put_each(cells, EDGY, x, inside, (edgy, flat, downward))
+    _put_each(cells, EDGY, x, inside, (edgy, flat, downward, greys, details))
     _put(cells, LOG_ENERGY, x, area * level)
     _put(cells, LOG_ENERGY_SQUARED, x, area * level * level)
     _put(cells, COHERENCE, x, area * coherence)
@@ -141,16 +149,20 @@ def _sum_energy(
 
 @inline
 def _sum_lines(strip: np.ndarray, height: int, x: int, inside: Lanes, cells: np.ndarray) -> None:
-    """A straight edge keeps its sign along a cell's column or row; texture cancels."""
-    across = down = vertical = horizontal = lanes.splat(0)
+    """A straight edge or ridge keeps its sign along a cell's column or row; texture cancels."""
+    across = down = vertical = horizontal = vertical_ridge = horizontal_ridge = lanes.splat(0)
     for y in range(height):
         dx, dy = load(strip, (_DX, y, x)), load(strip, (_DY, y, x))
         across += fabs(dx)
         down += fabs(dy)
         vertical += dx
         horizontal += fabs(sums_of_eight(dy))
-    _put_each(cells, ACROSS, x, inside, (across, down, fabs(vertical)))
+        detail = load(strip, (_DETAIL, y, x))
+        vertical_ridge += detail
+        horizontal_ridge += fabs(sums_of_eight(detail))
+    _put_each(cells, ACROSS, x, inside, (across, down, fabs(vertical), fabs(vertical_ridge)))
     _put(cells, HORIZONTAL_LINE, x, horizontal)
+    _put(cells, HORIZONTAL_RIDGE, x, horizontal_ridge)
 
 
 @inline
@@ -158,14 +170,16 @@ def _sum_chroma(
     strip: np.ndarray, height: int, x: int, inside: Lanes, area: Lanes, cells: np.ndarray
 ) -> None:
     for axis in range(2):
-        total = squares = lanes.splat(0)
+        total = squares = on_edges = lanes.splat(0)
         for y in range(height):
             light = max(load(strip, (_GREY, y, x)), 0) + 10
             chroma = load(strip, (_RED_GREEN + axis, y, x)) / light
             total += chroma
             squares += chroma * chroma
+            on_edges += chroma * load(strip, (_MAGNITUDE, y, x))
         total, squares = sums_of_eight(total * inside), sums_of_eight(squares * inside)
         first = CHROMA + axis * PER_CHROMA
         _put(cells, first, x, total)
         _put(cells, first + 1, x, squares)
         _put(cells, first + 2, x, lanes.sqrt(max(area * squares - total * total, 0)))
+        _put(cells, first + 3, x, sums_of_eight(on_edges * inside))

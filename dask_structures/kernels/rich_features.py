@@ -10,13 +10,16 @@ from dask_structures.kernels.windows import CELL
 
 WINDOWS = 4
 BINS = 48
+CONTEXT_DISTANCE = 2
 STATISTICS = (
     *("contrast", "peak", "vertical", "horizontal", "sharpness", "right angles", "weaker arm"),
     *("upright", "aligned", "square", "crossed"),
     *("grey", "grey spread", "dark", "bright", "detail", "detail sign"),
     *("sparse", "edgy", "flat", "lit from", "level", "level spread", "coherent", "very coherent"),
-    *("vertical lines", "horizontal lines"),
-    *("red", "red spread", "red texture", "yellow", "yellow spread", "yellow texture"),
+    *("vertical lines", "horizontal lines", "vertical ridges", "horizontal ridges"),
+    *("edge grey", "edge detail"),
+    *("red", "red spread", "red texture", "red edges"),
+    *("yellow", "yellow spread", "yellow texture", "yellow edges"),
 )
 """Of each window. Feature `statistic * WINDOWS + window` holds one; the context comes after."""
 _COUNT = len(STATISTICS)
@@ -29,7 +32,7 @@ _HARMONICS = np.array([wave(k * _ANGLES) for k in (2, 4) for wave in (np.cos, np
 def rich_features(
     image: np.ndarray, width: int, taps: np.ndarray, bin_taps: np.ndarray, context: np.ndarray
 ) -> np.ndarray:
-    """Each row of `context` is a feature and a distance in blocks, and adds four features."""
+    """Each feature listed in `context` adds four more: its values two blocks away."""
     height, bins = len(image), np.intp(BINS)
     rows, columns = windows.blocks_in(height), windows.blocks_in(width)
     scan, strip = gradients.start_scan(width, bins, taps), cells.start_strip(width)
@@ -65,7 +68,7 @@ def _describe(means: np.ndarray, taps: np.ndarray, smoothed: np.ndarray, out: np
         _store_each(out, _FIRST_TEXTURE, lane, _texture(means[BINS:], lane, contrast))
         for axis in range(2):
             chroma = means[BINS + cells.CHROMA + axis * cells.PER_CHROMA :]
-            _store_each(out, _FIRST_COLOUR + 3 * axis, lane, _colour(chroma, lane))
+            _store_each(out, _FIRST_COLOUR + 4 * axis, lane, _colour(chroma, lane, contrast))
 
 
 @inline
@@ -146,16 +149,21 @@ def _texture(means: np.ndarray, lane: int, contrast: Lanes) -> tuple:
         sqrt(mean(cells.COHERENCE_FOURTH)),
         mean(cells.VERTICAL_LINE) / (mean(cells.ACROSS) + 0.1),
         mean(cells.HORIZONTAL_LINE) / (mean(cells.DOWN) + 0.1),
+        mean(cells.VERTICAL_RIDGE) / (mean(cells.DETAIL) + 0.05),
+        mean(cells.HORIZONTAL_RIDGE) / (mean(cells.DETAIL) + 0.05),
+        (mean(cells.EDGE_GREY) / (mean(cells.ENERGY) + 1) + 128 - mean(cells.GREY)) / 64,
+        mean(cells.EDGE_DETAIL) / (mean(cells.ENERGY) + 1),
     )
 
 
 @inline
-def _colour(means: np.ndarray, lane: int) -> tuple:
+def _colour(means: np.ndarray, lane: int, contrast: Lanes) -> tuple:
     """All exactly 0 in a grey image."""
     return (
         _signed_root(load(means, (0, lane)), 0.02),
         log(1 + 50 * sqrt(_variance(means, np.intp(0), lane))),
         log(1 + 50 * load(means, (2, lane))),
+        load(means, (3, lane)) / (contrast + 0.1),
     )
 
 
@@ -172,12 +180,12 @@ def _add_context(context: np.ndarray, out: np.ndarray) -> None:
     """Copy features from above and below, and the larger and smaller of those to either side."""
     _, rows, columns = out.shape
     for i in range(len(context)):
-        source, distance, first = out[context[i, 0]], context[i, 1], _COUNT * WINDOWS + 4 * i
+        source, first = out[context[i]], _COUNT * WINDOWS + 4 * i
         for row in range(rows):
-            lanes.copy(source[max(row - distance, 0)], out[first, row])
-            lanes.copy(source[min(row + distance, rows - 1)], out[first + 1, row])
+            lanes.copy(source[max(row - CONTEXT_DISTANCE, 0)], out[first, row])
+            lanes.copy(source[min(row + CONTEXT_DISTANCE, rows - 1)], out[first + 1, row])
             here, larger, smaller = source[row], out[first + 2, row], out[first + 3, row]
             for x in range(columns):
-                left = here[np.uint64(max(x - distance, 0))]
-                right = here[np.uint64(min(x + distance, columns - 1))]
+                left = here[np.uint64(max(x - CONTEXT_DISTANCE, 0))]
+                right = here[np.uint64(min(x + CONTEXT_DISTANCE, columns - 1))]
                 larger[x], smaller[x] = max(left, right), min(left, right)

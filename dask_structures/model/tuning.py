@@ -11,7 +11,7 @@ from dask_structures.model.tree import TreePrior
 
 TEMPERINGS = (0.1, 0.3, 0.6, 1.0)
 # Where cross-validation lands on photos and aerial images alike. A few images move these little.
-_USUAL_TEMPERING, _USUAL_STRENGTH, _USUAL_DIRECTNESS = 0.3, 0.15, 0.75
+_USUAL_TEMPERING, _USUAL_STRENGTH, _USUAL_DIRECTNESS = 0.6, 0.2, 0.65
 _WEIGHT_SPREAD, _OFFSET_SPREAD = 0.3, 0.5
 _LEAST_DIRECTNESS = 0.05
 # Neighbouring blocks share windows and labels, so many of them amount to one observation.

@@ -10,20 +10,16 @@ from dask_structures.kernels.windows import BLOCK, CELL
 from dask_structures.model.blocks.paper import as_rows
 from dask_structures.model.stages import register_stage
 
-_SHARED = ("contrast", "vertical", "horizontal", "sharpness", "grey", "red", "yellow")
-# A statistic, its window, and how many blocks away it is looked up.
-_CONTEXT = (
-    *((name, 1, 2) for name in (*_SHARED, "detail", "flat")),
-    *((name, 2, 5) for name in _SHARED),
-)
-_CONTEXT_ROWS = np.array([(STATISTICS.index(s) * WINDOWS + w, far) for s, w, far in _CONTEXT])
+# What is also looked up around a block, in the 32-pixel windows that touch its own.
+_CONTEXT = "contrast vertical horizontal sharpness grey red yellow detail flat".split()
+_CONTEXT_FEATURES = np.array([STATISTICS.index(name) * WINDOWS + 1 for name in _CONTEXT])
 _TAPS, _BIN_TAPS = gaussian_taps(0.75), gaussian_taps(0.7)[0]
 
 NAMES = (
     *(f"{name} {BLOCK << window}" for name in STATISTICS for window in range(WINDOWS)),
     *(
-        f"{name} {BLOCK << window} {side}"
-        for name, window, _ in _CONTEXT
+        f"{name} 32 {side}"
+        for name in _CONTEXT
         for side in ("above", "below", "beside, larger", "beside, smaller")
     ),
 )
@@ -40,7 +36,7 @@ class RichFeatures:
     """
 
     site = BLOCK
-    reach = max(far * BLOCK + (CELL << window) - CELL for _, window, far in _CONTEXT) + RADIUS
+    reach = (CELL << WINDOWS - 1) - CELL + RADIUS
 
     def __call__(self, image: np.ndarray, /) -> np.ndarray:
-        return rich_features(as_rows(image), image.shape[1], _TAPS, _BIN_TAPS, _CONTEXT_ROWS)
+        return rich_features(as_rows(image), image.shape[1], _TAPS, _BIN_TAPS, _CONTEXT_FEATURES)
