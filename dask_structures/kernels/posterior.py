@@ -17,7 +17,8 @@ def best_class(scores: np.ndarray, log_priors: np.ndarray) -> np.ndarray:
     for c in range(1, len(scores)):
         for site in range(len(label)):
             score = scores[c, site] + log_priors[c]
-            label[site] = np.uint8(c) if score > best[site] else label[site]
+            # Without AVX-512, a conditional store of bytes does not vectorise.
+            label[site] = max(label[site], np.uint8(c * (score > best[site])))
             best[site] = max(best[site], score)
     return label
 

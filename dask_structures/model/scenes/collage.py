@@ -23,8 +23,8 @@ def _directions(angles: np.ndarray) -> np.ndarray:
 
 
 def _outlines(rng: np.random.Generator, radius: float) -> Iterator[np.ndarray]:
-    """One shape about the origin: a blob, a polygon, a bar, or sectors that meet at a point."""
-    kind = rng.choice(["blob", "polygon", "bar", "sectors"], p=[0.5, 0.2, 0.12, 0.18])
+    """One shape about the origin: a blob, a polygon, strokes, or sectors that meet at a point."""
+    kind = rng.choice(["blob", "polygon", "strokes", "sectors"], p=[0.46, 0.18, 0.2, 0.16])
     if kind == "blob":
         angles, waves = np.linspace(0, 2 * np.pi, 240, endpoint=False), np.arange(2, 40)
         heights = rng.normal(0, 0.35, len(waves)) / waves ** rng.uniform(1.15, 2.2)
@@ -35,9 +35,18 @@ def _outlines(rng: np.random.Generator, radius: float) -> Iterator[np.ndarray]:
         count = rng.integers(3, 6)
         angles = (np.arange(count) + rng.uniform(-0.25, 0.25, count)) * 2 * np.pi / count
         yield _directions(angles) * radius * rng.uniform(0.7, 1.3, (count, 1))
-    elif kind == "bar":
-        half = 1.5 * radius, log_uniform(rng, 0.7, 12)
-        yield np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) * np.array(half)
+    elif kind == "strokes":
+        # Of a cross's four arms, some shrink to nothing: that leaves a line, an L, a T or an X.
+        half = log_uniform(rng, 0.6, 5)
+        arms = [(1, 0, 1, 0), (1, 0, 1, 0), (1, 1, 0, 0), (1, 1, 1, 0), (1, 1, 1, 1)][
+            rng.integers(5)
+        ]
+        points = [
+            (half + along + 1j * aside) * 1j**quarter
+            for quarter, length in enumerate(1.3 * radius * np.array(arms))
+            for along, aside in [(0, -half), (length, -half), (length, half)][: 3 if length else 1]
+        ]
+        yield np.column_stack([np.real(points), np.imag(points)])
     else:
         quarters = np.array([(0, 1, 2, 3, 4), (0, 1, 2, 4), (0, 1.33, 2.67, 4)][rng.integers(3)])
         quarters = quarters + np.r_[0, rng.normal(0, 0.15, len(quarters) - 2), 0]
@@ -126,12 +135,14 @@ class _Collage:
 
         mask = np.full(self.region.shape, UNLABELLED, np.uint8)
         from_boundary = _near(boundary)
-        mask[(roughness < _FLAT) & (from_boundary > 1.5)] = HOMOGENEOUS
+        # The inside of a narrow stroke belongs to its edges.
+        narrow = (from_boundary > 0) & (_near(from_boundary > 3) > 2.5)
+        mask[(roughness < _FLAT) & (from_boundary > 1.5) & ~narrow] = HOMOGENEOUS
         mask[(roughness > _TEXTURED) & (from_boundary > 2.5)] = TEXTURE
         # An edge's flanks need labels too: left to itself, a classifier takes them for junctions.
         plain = _near(meeting | (self.turn > 35)) > 4
-        mask[(_near(boundary & clear) < 1.5) & plain] = EDGE
-        mask[_near(junction) < 2.1] = JUNCTION
+        mask[(_near(boundary & clear) < 1.5 + 2 * narrow) & plain] = EDGE
+        mask[_near(junction) < 2.1 + 2 * narrow * (from_boundary > 1)] = JUNCTION
         return mask
 
     def _arms_show(self, y: int, x: int, roughness: float) -> bool:
