@@ -33,7 +33,9 @@ def find_model(model: Any, storage_options: dict[str, Any] | None = None) -> Mod
                 "or rename it"
             )
         place = Location.of(SHIPPED / model)
-    return Registry.open(place).current_model() if is_registry(place) else read_model(place)
+    if not holds_model(place) and is_registry(place):
+        return Registry.open(place).current_model()
+    return read_model(place)
 
 
 def adjusted(

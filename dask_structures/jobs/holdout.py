@@ -72,13 +72,10 @@ class Split:
         return {(side, name): content for side, named in sides for name, content in named.items()}
 
 
-def vanished(before: Contents, *present: Contents) -> int:
-    """How many images are now found neither by name nor by content."""
-    pictures = {content.pixels for named in present for content in named.values()}
-    return sum(
-        content.pixels not in pictures and not any(name in named for named in present)
-        for name, content in before.items()
-    )
+def count_vanished(before: Contents, now: Contents) -> int:
+    """How many images are found neither by name nor by content."""
+    pictures = {content.pixels for content in now.values()}
+    return sum(name not in now and old.pixels not in pictures for name, old in before.items())
 
 
 def _pinned(training: Contents, holdout: Contents, pins: dict[str, str]) -> Split:

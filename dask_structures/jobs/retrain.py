@@ -24,11 +24,11 @@ from dask_structures.jobs.contents import Examples, contents_of, failures_of, pl
 from dask_structures.jobs.evaluate import score_paired
 from dask_structures.jobs.faults import patiently
 from dask_structures.jobs.fill import Filling, RunOptions
-from dask_structures.jobs.holdout import HOLDOUT, TRAINING, Contents, Split, vanished
+from dask_structures.jobs.holdout import HOLDOUT, TRAINING, Contents, Split, count_vanished
 from dask_structures.jobs.label import plan_labelling
 from dask_structures.jobs.progress import log
 from dask_structures.jobs.train import Training, TrainSettings
-from dask_structures.model.encoding import EncodingOptions
+from dask_structures.model.encoding import Encoding, EncodingOptions
 from dask_structures.model.model import Model
 from dask_structures.model.serial import fingerprint
 
@@ -84,6 +84,8 @@ class _Attempt:
         # The encoding holds these options already, and to apply them again could change its id.
         is_settled = current and current.settings["masks"] == self.settings["masks"]
         self.said = EncodingOptions() if is_settled else job.encoding
+        if self.encoding:
+            _check_same_classes(self.encoding, self.said)
         record.current, record.metric = current.number if current else None, job.gate.metric
 
     def run(self, start: Start) -> bool:
@@ -147,8 +149,8 @@ class _Attempt:
         sides = [before.training, before.holdout]
         if len(found) == 1:
             sides = [before.training | before.holdout]
-        for side in sides:
-            gone = vanished(side, *found)
+        for side, today in zip(sides, found, strict=True):
+            gone = count_vanished(side, today)
             if gone > self.job.gate.max_vanished * len(side):
                 raise StructuresError(
                     f"{gone} of {len(side)} labelled images of version {self.record.current} have "
@@ -288,6 +290,13 @@ class _Attempt:
         record.version = version.number
         if version.outcome == PROMOTED:
             record.current = version.number
+
+
+def _check_same_classes(encoding: Encoding, said: EncodingOptions) -> None:
+    try:
+        encoding.reused(said)
+    except StructuresError as error:
+        raise StructuresError(f"{error}: for other classes, start another registry") from None
 
 
 def _describe(job: RetrainJob, train: TrainSettings) -> dict[str, Any]:

@@ -142,6 +142,12 @@ def test_a_floor_rejects_until_it_is_lowered(fresh):
         fresh.retrain()
 
 
+def test_a_registry_keeps_its_classes(project):
+    project.job.write_text(JOB.replace('"man-made"]', '"man-made", "water"]'))
+    with pytest.raises(StructuresError, match=r"no class 'water'.*another registry"):
+        project.retrain()
+
+
 def test_copies_of_the_holdout_stay_out_of_training(project):
     held, training = project.side("holdout"), project.side("training")
     images = project.folder / "images"

@@ -1,0 +1,23 @@
+# One image for scheduler, workers, commands and notebook. From the repository's root:
+#   docker build -f deploy/Dockerfile -t dask-structures .
+FROM python:3.12-slim
+
+# rasterio's wheels link to libexpat, which slim images lack.
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends libexpat1 \
+    && rm -rf /var/lib/apt/lists/*
+
+ARG EXTRAS=s3,heic
+COPY . /src
+RUN pip install --no-cache-dir "/src[${EXTRAS}]" jupyterlab \
+    && useradd --uid 1000 --no-create-home structures \
+    && install -d -o structures /data
+COPY deploy/dask.yaml /etc/dask/dask.yaml
+
+# Only /tmp need be writable, so any user id works, also on a read-only root.
+ENV HOME=/tmp
+ENV NUMBA_CACHE_DIR=/tmp/numba
+ENV PYTHONUNBUFFERED=1
+USER 1000:1000
+WORKDIR /data
+CMD ["dask-structures", "--help"]

@@ -1,0 +1,9 @@
+# The size of one worker job. Override it, and add your queue, account and interface, in
+# ~/.config/dask/jobqueue.yaml.
+jobqueue:
+  slurm:
+    name: dask-structures
+    cores: 8
+    processes: 4
+    memory: 16GB
+    walltime: "04:00:00"
