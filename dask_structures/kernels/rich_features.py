@@ -11,6 +11,7 @@ from dask_structures.kernels.windows import CELL
 WINDOWS = 4
 BINS = 48
 CONTEXT_DISTANCE = 2
+WIDEST_MARGIN = 4
 STATISTICS = (
     *("contrast", "peak", "vertical", "horizontal", "sharpness", "right angles", "weaker arm"),
     *("upright", "aligned", "square", "crossed"),
@@ -39,7 +40,7 @@ def rich_features(
     pool = windows.start_pool(height, width, bins + cells.CHANNELS, np.intp(WINDOWS))
     smoothed = lanes.zeros(bins, WIDTH)
     statistics = lanes.zeros(_COUNT, WINDOWS * columns)
-    out = np.empty((_COUNT * WINDOWS + 4 * len(context), rows, columns), np.float32)
+    out = np.empty((_COUNT * WINDOWS + 4 * len(context) + 3, rows, columns), np.float32)
 
     lag = windows.corners_beyond(WINDOWS - 1)
     for row in range(rows + lag):
@@ -57,6 +58,7 @@ def rich_features(
             _describe(pool.means, bin_taps, smoothed, statistics)
             _write_row(statistics, row - lag, out)
     _add_context(context, out)
+    _add_margins(out[-3:])
     return out
 
 
@@ -189,3 +191,14 @@ def _add_context(context: np.ndarray, out: np.ndarray) -> None:
                 left = here[np.uint64(max(x - CONTEXT_DISTANCE, 0))]
                 right = here[np.uint64(min(x + CONTEXT_DISTANCE, columns - 1))]
                 larger[x], smaller[x] = max(left, right), min(left, right)
+
+
+@subroutine
+def _add_margins(out: np.ndarray) -> None:
+    """Blocks to the image's top, bottom and nearer side: how much of the windows was cut off."""
+    _, rows, columns = out.shape
+    for row in range(rows):
+        for x in range(columns):
+            out[0, row, x] = min(row, WIDEST_MARGIN)
+            out[1, row, x] = min(rows - 1 - row, WIDEST_MARGIN)
+            out[2, row, x] = min(x, columns - 1 - x, WIDEST_MARGIN)

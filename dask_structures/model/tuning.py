@@ -1,8 +1,8 @@
 """Fit the prior's strength and the calibration to evidence from images that it never saw."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,11 +11,14 @@ from dask_structures.model.tree import TreePrior
 
 TEMPERINGS = (0.1, 0.3, 0.6, 1.0)
 # Where cross-validation lands on photos and aerial images alike. A few images move these little.
-_USUAL_TEMPERING, _USUAL_STRENGTH, _USUAL_DIRECTNESS = 0.6, 0.2, 0.65
+_USUAL_TEMPERING, _USUAL_WEIGHTS = 0.6, (0.2, 0.65)  # strength and directness
 _WEIGHT_SPREAD, _OFFSET_SPREAD = 0.3, 0.5
-_LEAST_DIRECTNESS = 0.05
+_LEAST_WEIGHT = 0.05
 # Neighbouring blocks share windows and labels, so many of them amount to one observation.
 _SITES_PER_OBSERVATION = 50
+# A block on a region's outline could take either label, which is why Kumar and Hebert forgive it.
+# Counted in full, such blocks hold the prior back from clearing the stray errors elsewhere.
+_OUTLINE_SHARE = 0.25
 
 
 class HeldOut(NamedTuple):
@@ -27,55 +30,116 @@ class HeldOut(NamedTuple):
     origin: tuple[int, int]
 
 
+class _Fit(NamedTuple):
+    weights: np.ndarray
+    offsets: np.ndarray
+    loss: float
+    site_losses: np.ndarray
+
+
 def tune(tree: TreePrior, class_counts: np.ndarray, held_out: Sequence[HeldOut]) -> TreePrior:
-    """The weights under which the held-out labels are likeliest. Without any, the usual ones."""
+    """Balance the trees against a site's own evidence, and calibrate the sum.
+
+    The strength is zero unless the trees clearly help. Without held-out examples, it is the usual.
+    """
+    log_shares = np.log(class_counts / class_counts.sum())
     # The trees' posterior brings the classes' shares with it, as far as it counts.
-    offsets = (1 - _USUAL_STRENGTH) * np.log(class_counts / class_counts.sum())
-    usual = np.r_[_USUAL_STRENGTH, _USUAL_DIRECTNESS, offsets]
-    tempering, weights = _USUAL_TEMPERING, usual
-    if held_out:
-        fits = {t: _fit(replace(tree, tempering=t), held_out, usual) for t in TEMPERINGS}
-        tempering = min(fits, key=lambda t: fits[t][0])
-        weights = fits[tempering][1]
+    offsets = (1 - _USUAL_WEIGHTS[0]) * log_shares
+    if not held_out:
+        return _weighted(tree, _USUAL_TEMPERING, _USUAL_WEIGHTS, offsets)
+
+    labels = _labelled(held_out, lambda example: example.labels)
+    evidence = _labelled(held_out, lambda example: example.log_likelihood)
+    everywhere = np.ones(len(labels))
+
+    def best_balance(counted: np.ndarray) -> tuple[float, _Fit]:
+        fits = {
+            t: _fit([marginals[t], evidence], labels, counted, _USUAL_WEIGHTS, offsets)
+            for t in TEMPERINGS
+        }
+        return min(fits.items(), key=lambda item: item[1].loss)
+
+    marginals = {t: _log_marginals(tree, t, held_out) for t in TEMPERINGS}
+    alone = _fit([evidence], labels, everywhere, [1], log_shares)
+    if not _clearly_positive(alone.site_losses - best_balance(everywhere)[1].site_losses, held_out):
+        return _weighted(tree, 1.0, [0, *alone.weights], alone.offsets)
+
+    outline = _labelled(held_out, lambda example: _on_outline(example.labels))
+    tempering, (weights, *_) = best_balance(np.where(outline, _OUTLINE_SHARE, 1))
+    scores = weights[0] * marginals[tempering] + weights[1] * evidence
+    calibrated = _fit([scores], labels, everywhere, [1], offsets)
+    return _weighted(tree, tempering, weights * calibrated.weights, calibrated.offsets)
+
+
+def _weighted(tree: TreePrior, tempering: float, weights: Any, offsets: np.ndarray) -> TreePrior:
+    strength, directness = map(float, weights)
     return replace(
         tree,
         tempering=tempering,
-        strength=float(weights[0]),
-        directness=float(weights[1]),
-        offsets=weights[2:].astype(np.float32),
+        strength=strength,
+        directness=directness,
+        offsets=offsets.astype(np.float32),
     )
 
 
+def _clearly_positive(gains: np.ndarray, held_out: Sequence[HeldOut]) -> bool:
+    """Whether the sites' gains, summed by example, have a positive mean with 95% confidence."""
+    sizes = [(example.labels != UNLABELLED).sum() for example in held_out]
+    totals = np.bincount(np.repeat(np.arange(len(sizes)), sizes), gains)
+    return bool(totals.mean() * np.sqrt(len(totals) - 1) > 1.645 * totals.std())
+
+
+def _labelled(held_out: Sequence[HeldOut], value: Callable[[HeldOut], np.ndarray]) -> np.ndarray:
+    """Each example's `(..., y, x)` value, at the labelled sites, as one `(..., site)` array."""
+    return np.concatenate([value(one)[..., one.labels != UNLABELLED] for one in held_out], axis=-1)
+
+
+def _log_marginals(tree: TreePrior, tempering: float, held_out: Sequence[HeldOut]) -> np.ndarray:
+    tempered = replace(tree, tempering=tempering)
+    return _labelled(held_out, lambda one: tempered.log_marginals(one.log_likelihood, one.origin))
+
+
+def _on_outline(labels: np.ndarray) -> np.ndarray:
+    """Whether a site has a neighbour of another class, corners included."""
+    from scipy.ndimage import maximum_filter, minimum_filter
+
+    return maximum_filter(np.where(labels == UNLABELLED, 0, labels), 3) != minimum_filter(labels, 3)
+
+
 def _fit(
-    tree: TreePrior, held_out: Sequence[HeldOut], usual: np.ndarray
-) -> tuple[float, np.ndarray]:
-    """The least penalised log loss, and the strength, directness and offsets that give it."""
+    terms: Sequence[np.ndarray],
+    labels: np.ndarray,
+    counted: np.ndarray,
+    weights: Sequence[float],
+    offsets: np.ndarray,
+) -> _Fit:
+    """Weigh `(class, site)` terms for the least log loss, staying near the given start.
+
+    No weight turns negative, and the last term always counts.
+    """
     from scipy.optimize import minimize
 
-    terms = np.concatenate([_terms(tree, example) for example in held_out], axis=2, dtype=float)
-    labels = np.concatenate([labels[labels != UNLABELLED] for _, labels, _ in held_out])
+    start, n_terms = np.r_[weights, offsets], len(terms)
+    spreads = np.repeat([_WEIGHT_SPREAD, _OFFSET_SPREAD], [n_terms, len(offsets)])
+    pull = _SITES_PER_OBSERVATION / counted.sum() / spreads**2
+    stacked, shares = np.array(terms, float), counted / counted.sum()
     truth = labels, np.arange(len(labels))
-    spreads = np.r_[_WEIGHT_SPREAD, _WEIGHT_SPREAD, np.full(len(tree.root), _OFFSET_SPREAD)]
-    pull = _SITES_PER_OBSERVATION / len(labels) / spreads**2
 
-    def loss_and_slope(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        scores = weights[0] * terms[0] + weights[1] * terms[1] + weights[2:, None]
+    def posterior(point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        scores = np.tensordot(point[:n_terms], stacked, 1) + point[n_terms:, None]
         scores -= scores.max(axis=0)
-        errors = np.exp(scores)
-        totals = errors.sum(axis=0)
-        loss = (np.log(totals) - scores[truth]).mean()
-        errors /= totals
+        odds = np.exp(scores)
+        totals = odds.sum(axis=0)
+        return odds / totals, np.log(totals) - scores[truth]
+
+    def loss_and_slope(point: np.ndarray) -> tuple[float, np.ndarray]:
+        errors, losses = posterior(point)
         errors[truth] -= 1
-        slope = np.r_[np.einsum("tcs,cs->t", terms, errors), errors.sum(axis=1)] / len(labels)
-        gap = weights - usual
-        return loss + (pull * gap**2).sum() / 2, slope + pull * gap
+        errors *= shares
+        slope = np.r_[np.tensordot(stacked, errors), errors.sum(axis=1)] + pull * (point - start)
+        return shares @ losses + pull @ (point - start) ** 2 / 2, slope
 
-    bounds = [(0, None), (_LEAST_DIRECTNESS, None), *[(None, None)] * len(tree.root)]
-    best = minimize(loss_and_slope, usual, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-7)
-    return best.fun, best.x
-
-
-def _terms(tree: TreePrior, example: HeldOut) -> np.ndarray:
-    """What `TreePrior.scores` weighs, at the labelled sites: `(term, class, site)`."""
-    evidence, labels, origin = example
-    return np.stack([tree.log_marginals(evidence, origin), evidence])[:, :, labels != UNLABELLED]
+    lowest = [*[0] * (n_terms - 1), _LEAST_WEIGHT, *[None] * len(offsets)]
+    bounds = [(low, None) for low in lowest]
+    best = minimize(loss_and_slope, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-7)
+    return _Fit(best.x[:n_terms], best.x[n_terms:], best.fun, posterior(best.x)[1])

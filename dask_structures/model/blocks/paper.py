@@ -13,7 +13,8 @@ from dask_structures.model.stages import register_stage
 
 def as_rows(image: np.ndarray) -> np.ndarray:
     """An image as the kernels take it: `(height, width * channels)`, of one of two types."""
-    if image.dtype != np.uint8:
+    is_tame = image.dtype == np.float32 and -1e6 <= image.min() <= image.max() <= 1e6
+    if image.dtype != np.uint8 and not is_tame:
         image = np.clip(image, -1e6, 1e6, dtype=np.float32)  # so that cubes stay finite
     rows = np.ascontiguousarray(image).reshape(len(image), -1)
     rows.flags.writeable = False  # Numba would compile read-only and writable arrays apart

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dask_structures.kernels.gradients import RADIUS, gaussian_taps
-from dask_structures.kernels.rich_features import STATISTICS, WINDOWS, rich_features
-from dask_structures.kernels.windows import BLOCK, CELL
+from dask_structures.kernels.gradients import gaussian_taps
+from dask_structures.kernels.rich_features import STATISTICS, WIDEST_MARGIN, WINDOWS, rich_features
+from dask_structures.kernels.windows import BLOCK
 from dask_structures.model.blocks.paper import as_rows
 from dask_structures.model.stages import register_stage
 
@@ -22,6 +22,7 @@ NAMES = (
         for name in _CONTEXT
         for side in ("above", "below", "beside, larger", "beside, smaller")
     ),
+    *("margin above", "margin below", "margin beside"),
 )
 COLOUR = tuple(i for i, name in enumerate(NAMES) if name.startswith(("red", "yellow")))
 """The features that are 0 in a grey image. No other depends on colour."""
@@ -36,7 +37,7 @@ class RichFeatures:
     """
 
     site = BLOCK
-    reach = (CELL << WINDOWS - 1) - CELL + RADIUS
+    reach = WIDEST_MARGIN * BLOCK  # a little beyond the widest window
 
     def __call__(self, image: np.ndarray, /) -> np.ndarray:
         return rich_features(as_rows(image), image.shape[1], _TAPS, _BIN_TAPS, _CONTEXT_FEATURES)
