@@ -1,5 +1,6 @@
 """Options that several commands share. Each decorator hands its command one value."""
 
+import gc
 import json
 import os
 from collections.abc import Callable, Iterator
@@ -75,6 +76,7 @@ class Compute:
             context = local_cluster(workers, self.dashboard, self.memory_limit or "auto")
         else:
             context = using_threads(workers)
+        gc.enable()  # the imports are over
         with context:
             yield
 

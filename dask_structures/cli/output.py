@@ -1,5 +1,7 @@
 """What commands say: one line for an error, a few for a run, and an exit code."""
 
+import atexit
+import gc
 import logging
 import os
 import sys
@@ -35,6 +37,9 @@ class Commands(click.Group):
         level = log.level
         log.addHandler(notices)
         log.setLevel(logging.INFO)
+        # Collections during imports, and at exit, find nothing and take a quarter of a small job.
+        gc.disable()
+        atexit.register(gc.freeze)
         try:
             return super().invoke(ctx)
         except KeyboardInterrupt:
@@ -47,6 +52,7 @@ class Commands(click.Group):
         except Exception as error:
             raise _as_message(error) from None
         finally:
+            gc.enable()
             log.removeHandler(notices)
             log.setLevel(level)
 

@@ -7,6 +7,9 @@ from dask_structures.cli import options
 from dask_structures.cli.mask_options import mask_options
 from dask_structures.cli.output import images, printable, report_failures
 from dask_structures.cli.plans import report_plan
+from dask_structures.errors import StructuresError
+
+_WORTH_RESUMING_SECONDS = 60
 
 
 def _priors(ctx: click.Context, option: click.Parameter, text: str | None) -> Any:
@@ -70,7 +73,7 @@ def train(source: str, destination: str, compute: options.Compute, **given: Any)
     """Train a model on SOURCE's images and their masks."""
     from dask_structures.api.corpus import Corpus
     from dask_structures.io.location import Location
-    from dask_structures.io.model_files import check_destination, write_model
+    from dask_structures.io.model_files import check_destination, holds_model, write_model
     from dask_structures.io.opening import as_place
     from dask_structures.io.store import FEATURES, Store
     from dask_structures.jobs.fill import RunOptions
@@ -80,24 +83,32 @@ def train(source: str, destination: str, compute: options.Compute, **given: Any)
     names = "preset_name", "overhead", "longest_side", "intensity_range", "priors", "seed", "note"
     settings = TrainSettings(**{name: given[name] for name in names})
     place = Location.of(destination, given["store_options"])
-    cache = Location.of(
-        given["cache"] or place.parent / f"{place.name}.cache", given["store_options"]
-    )
+    folder = given["cache"] or place.parent / f"{place.name}.cache"
+    cache = Store(Location.of(folder, given["store_options"]), FEATURES)
     # Whether a model that is there already is this very one shows only at the end.
     check_destination(place, overwrite=True)
+    if holds_model(place) and not given["overwrite"]:
+        click.echo(printable(f"{place} holds a model: another one needs --overwrite to replace it"))
     root, drawn = (as_place(text, given["source_options"]) for text in (source, given["masks"]))
     corpus = Corpus(root, drawn, given["encoding"], given["selection"])
     listed = corpus.list_images()
     masks = corpus.list_masks(listed)
     run_options = RunOptions(sample=given["sample"], image_timeout=given["image_timeout"])
-    with compute.start(len(listed), isolate=Store(cache, FEATURES).was_cut_short()):
-        training = Training(listed, masks, corpus.encoding, settings, cache, run_options)
-        if given["dry_run"]:
-            return report_plan(training.filling)
-        model, summary = training.run()
-    write_model(model, place, given["overwrite"])
+    is_new = not given["cache"] and not cache.exists()
+    try:
+        with compute.start(len(listed), isolate=cache.was_cut_short()):
+            training = Training(listed, masks, corpus.encoding, settings, cache.place, run_options)
+            click.echo(printable(f"Classes: {training.encoding.describe()}"))
+            if given["dry_run"]:
+                return report_plan(training.filling)
+            model, summary = training.run()
+        write_model(model, place, given["overwrite"])
+    except StructuresError:
+        if is_new and time.monotonic() - start < _WORTH_RESUMING_SECONDS and cache.exists():
+            cache.delete()
+        raise
     if not given["cache"]:
-        Store(cache, FEATURES).delete()
+        cache.delete()
     took, used = time.monotonic() - start, images(model.provenance["images"])
     click.echo(printable(f"Trained {model.preset} on {used} in {took:.1f} s: {place}"))
     if summary.without_mask:

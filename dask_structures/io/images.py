@@ -12,7 +12,7 @@ from dask_structures.io.arrays import ArrayReader
 from dask_structures.io.fetching import RangeReader, fetch_ahead, read_local
 from dask_structures.io.listing import RASTER_SUFFIXES
 from dask_structures.io.location import Location, as_system, as_text
-from dask_structures.io.photos import PhotoReader, open_photo
+from dask_structures.io.photos import open_photo
 from dask_structures.io.reading import ImageReader, Selection, as_picture, too_large
 from dask_structures.io.resampling import cropped
 from dask_structures.model.grid import Window
@@ -49,13 +49,11 @@ def read_images(
         except MemoryError:
             yield BadImage("it needs more memory than there is")
             continue
-        if isinstance(reader, PhotoReader):
-            yield reader
-            continue
         try:
             yield reader
         finally:
-            reader.close()
+            if hasattr(reader, "close"):
+                reader.close()
 
 
 def read_sample(reader: ImageReader) -> Picture:
@@ -83,7 +81,7 @@ def settle(intake: Intake, reader: ImageReader) -> Intake:
     return intake if reader.header.dtype == "uint8" else intake.settled(read_sample(reader))
 
 
-Opener = Callable[[Selection], "PhotoReader | RasterReader"]
+Opener = Callable[[Selection], ImageReader]
 
 
 def _local_openers(root: Location, names: Sequence[str], sizes: Sequence[int]) -> Iterator[Opener]:
@@ -115,9 +113,7 @@ def _is_raster(name: str) -> bool:
     return name.lower().endswith(RASTER_SUFFIXES)
 
 
-def _open_content(
-    load: Callable[[], bytes], size: int, selection: Selection
-) -> "PhotoReader | RasterReader":
+def _open_content(load: Callable[[], bytes], size: int, selection: Selection) -> ImageReader:
     """The content decides the format, since a suffix is often wrong."""
     if size > _LARGEST_PHOTO:
         raise too_large(f"{size / 2**30:.1f} GiB")
@@ -127,7 +123,7 @@ def _open_content(
     return open_photo(content, selection) or _open_raster(content, selection)
 
 
-def _open_local_raster(path: str, size: int, selection: Selection) -> "PhotoReader | RasterReader":
+def _open_local_raster(path: str, size: int, selection: Selection) -> ImageReader:
     from dask_structures.io.rasters import UnknownFormat
 
     try:

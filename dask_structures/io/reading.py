@@ -67,6 +67,17 @@ def check_pixel_limit(size: tuple[int, int]) -> None:
         raise too_large(f"{width} x {height} pixels")
 
 
+def check_whole(window: Window | None, size: tuple[int, int]) -> None:
+    if window is not None and window != (0, 0, *size):
+        raise ValueError("this format cannot be read by window")
+
+
+def damaged(error: Exception) -> BadImage:
+    if "truncated" in str(error).lower():
+        return BadImage("the file is truncated")
+    return BadImage(f"the file is damaged or truncated ({error})")
+
+
 def too_large(amount: str) -> BadImage:
     return BadImage(
         f"too large to decode whole ({amount}; the limit is {PIXEL_LIMIT // 10**6} megapixels): "
@@ -95,6 +106,17 @@ def as_picture(bands: np.ndarray, valid: np.ndarray | None = None) -> Picture:
         finite = finite.all(axis=2) if finite.ndim == 3 else finite
         valid = finite if valid is None else valid & finite
     return Picture(pixels, None if valid is None or valid.all() else np.ascontiguousarray(valid))
+
+
+def holds_data(values: np.ndarray, nodata: float) -> np.ndarray:
+    """Black and white mean no data only in all bands at once: a pure red has zeros too."""
+    is_colour = values.dtype == np.uint8 or nodata == 0
+    combine = np.logical_or if is_colour else np.logical_and
+    with np.errstate(over="ignore"):
+        has_data = values[..., 0] != nodata
+        for band in range(1, values.shape[2]):
+            combine(has_data, values[..., band] != nodata, out=has_data)
+    return has_data
 
 
 def channel_indices(count: int, selection: Selection) -> list[int]:

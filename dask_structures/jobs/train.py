@@ -107,7 +107,6 @@ class Training:
         else:
             encoding = encoding.reused(options)
             encoding.check(found.masks)
-        log.info("Classes: %s", encoding.describe())
         for note in found.masks.notes():
             log.warning(note)
         self.encoding = encoding

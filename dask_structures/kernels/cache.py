@@ -10,6 +10,7 @@ from typing import Any
 
 import locket
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 
 @cache
@@ -38,9 +39,10 @@ class _KernelCache(FunctionCache):
         return locket.lock_file(str(Path(self.cache_path) / "kernels.lock"), timeout=30)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+        # Numba would first import its whole compiler, which takes longer than a small job.
+        rtsys.initialize(context)
         with suppress(OSError, EOFError, locket.LockError), self._lock():
-            if (compiled := super().load_overload(signature, context)) is not None:
+            if (compiled := self._load_overload(signature, context)) is not None:
                 return compiled
         _say_compiling()
         return None

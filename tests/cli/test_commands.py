@@ -84,7 +84,7 @@ def test_bad_input_gets_one_line(cli, own_towns, tmp_path, spoil, message):
         *PAPER,
         code=1,
     )
-    (line,) = result.output.splitlines()
+    (line,) = result.stderr.splitlines()
     assert line.startswith("Error: ") and message in line
     assert [path.name for path in tmp_path.iterdir()] == ["towns"]
 
@@ -136,16 +136,17 @@ def test_the_demo(cli, tmp_path):
     assert "not a demo's folder" in cli("demo", tmp_path, code=1).output
 
 
-@pytest.mark.parametrize(
-    ("code", "unwanted"),
-    [
-        ("import dask_structures.cli", ["numpy", "dask"]),
-        (
-            "from dask_structures.cli import main; main(['label', *sys.argv[1:]], standalone_mode=False)",
-            ["sklearn", "xarray", "pandas", "distributed", "matplotlib", "torch"],
-        ),
-    ],
-)
-def test_start_up_imports_only_what_it_needs(code, unwanted, towns, tmp_path):
-    script = f"import sys; {code}; assert not {set(unwanted)} & set(sys.modules), {set(unwanted)} & set(sys.modules)"
-    subprocess.run([sys.executable, "-c", script, towns / "images", tmp_path / "out"], check=True)
+def modules_after(code, *arguments):
+    script = f"import sys; from dask_structures.cli import main; {code}; print(*sys.modules)"
+    return set(
+        subprocess.check_output([sys.executable, "-c", script, *arguments], text=True).split()
+    )
+
+
+def test_start_up_imports_only_what_it_needs(towns, tmp_path):
+    assert not modules_after("pass") & {"numpy", "dask"}
+    loaded = modules_after(
+        "main(standalone_mode=False)", "label", towns / "images", tmp_path / "out"
+    )
+    assert "numba" in loaded
+    assert not loaded & {"sklearn", "xarray", "pandas", "distributed", "matplotlib", "torch"}
