@@ -9,10 +9,11 @@ RUN apt-get update \
 
 ARG EXTRAS=s3,heic
 COPY . /src
-RUN pip install --no-cache-dir "/src[${EXTRAS}]" jupyterlab \
+RUN pip install --no-cache-dir "/src[notebook,${EXTRAS}]" \
     && useradd --uid 1000 --no-create-home structures \
     && install -d -o structures /data
-COPY deploy/dask.yaml /etc/dask/dask.yaml
+# A cluster's members name this in DASK_CONFIG. A container on its own needs no key.
+COPY deploy/dask-tls.yaml /etc/dask-tls.yaml
 
 # Only /tmp need be writable, so any user id works, also on a read-only root.
 ENV HOME=/tmp

@@ -11,11 +11,14 @@ x-common: &common
   security_opt: ["no-new-privileges:true"]
   tmpfs: [/tmp]
   secrets: [cluster.pem]
+  environment: &tls
+    DASK_CONFIG: /etc/dask-tls.yaml
 
 x-member: &member
   <<: *common
   depends_on: [scheduler]
-  environment:
+  environment: &connection
+    <<: *tls
     DASK_SCHEDULER_ADDRESS: tls://scheduler:8786
   volumes:
     - ${STRUCTURES_DATA:-./data}:/data
@@ -48,7 +51,7 @@ services:
     profiles: [notebook]
     command: jupyter lab --no-browser --ip 0.0.0.0 --port 8888
     environment:
-      DASK_SCHEDULER_ADDRESS: tls://scheduler:8786
+      <<: *connection
       JUPYTER_TOKEN_FILE: /run/secrets/jupyter-token
     secrets: [cluster.pem, jupyter-token]
     ports: ["127.0.0.1:8888:8888"]

@@ -2,19 +2,18 @@
 
 import re
 from contextlib import nullcontext, suppress
-from dataclasses import asdict
 from typing import Any
 
 from dask_structures.errors import StructuresError
-from dask_structures.io.formats import format_stamp
 from dask_structures.io.job_file import JobFile
 from dask_structures.io.location import Location
 from dask_structures.io.opening import Place
-from dask_structures.io.registry import Registry, now, write_json
+from dask_structures.io.registry import Registry
+from dask_structures.io.run_record import FAILED, RunRecord
 from dask_structures.jobs.faults import patiently
 from dask_structures.jobs.fill import RunOptions
 from dask_structures.jobs.progress import log
-from dask_structures.jobs.retrain import FAILED, RunRecord, Start, run_retraining
+from dask_structures.jobs.retrain import Start, run_retraining
 
 
 def retrain(
@@ -43,7 +42,7 @@ def retrain(
         _record_failure(result, registry, file, copies)
         raise
     for place in registry.record_file(result.run), *copies:
-        patiently(_write, result, place)
+        patiently(result.write, place)
     return result
 
 
@@ -59,18 +58,14 @@ def _record_failure(
     written = []
     for place in ([registry.record_file(result.run)] if registry else []) + copies:
         with suppress(Exception):
-            written.append(_write(result, place))
+            result.write(place)
+            written.append(place)
     if not written and file.is_local and file.fs.isfile(file.path):
         with suppress(OSError):
-            written.append(_write(result, file.parent / f"{file.name}.failed.json"))
+            result.write(place := file.parent / f"{file.name}.failed.json")
+            written.append(place)
     if written:
         log.info("The run's record is in %s", written[0])
-
-
-def _write(result: RunRecord, place: Location) -> Location:
-    result.finished = result.finished or now()
-    write_json(place, format_stamp("retrain record") | asdict(result))
-    return place
 
 
 def _without_secrets(error: BaseException) -> str:

@@ -6,7 +6,7 @@ from dask_structures.cli import options
 from dask_structures.cli.output import images, printable
 
 if TYPE_CHECKING:
-    from dask_structures.jobs.retrain import RunRecord
+    from dask_structures.io.run_record import RunRecord
 
 EXIT_CODES = {"promoted": 0, "nothing new": 4, "rejected": 5, "held": 5}
 _FAILURES_SHOWN = 5

@@ -21,7 +21,7 @@ from dask_structures.io.results import Snapshot
 from dask_structures.io.sources import Images
 from dask_structures.io.store import FEATURES, Store
 from dask_structures.io.table import FAILED, OK
-from dask_structures.io.views import Tile, tiles_of
+from dask_structures.io.views import Tile
 from dask_structures.jobs.fill import Filling, RunOptions
 from dask_structures.model.grid import Grid, Window
 from dask_structures.model.picture import Header
@@ -113,7 +113,13 @@ def _labels(mask: Mask, header: Header) -> Iterator[Any]:
 
 
 def _windows(size: tuple[int, int]) -> list[Window]:
-    return tiles_of(Grid(size, size, 1), _WINDOW)
+    """Not the jobs' tiles, which may be tuned: registries rely on digests that never change."""
+    height, width = size
+    return [
+        Window(top, left, min(_WINDOW, height - top), min(_WINDOW, width - left))
+        for top in range(0, height, _WINDOW)
+        for left in range(0, width, _WINDOW)
+    ]
 
 
 def _digest(buffers: Iterator[Any]) -> str:

@@ -7,7 +7,7 @@ any moment, and repeated.
 import json
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from typing import Any
 
 from dask_structures import __version__
@@ -18,7 +18,8 @@ from dask_structures.io.model_files import model_id
 from dask_structures.io.model_lookup import DEFAULT_MODEL
 from dask_structures.io.registry import Registry, now
 from dask_structures.io.results import Snapshot
-from dask_structures.io.store import FEATURES, Store, new_id
+from dask_structures.io.run_record import HELD, NOTHING_NEW, RunRecord
+from dask_structures.io.store import FEATURES, Store
 from dask_structures.jobs import gate
 from dask_structures.jobs.contents import Examples, contents_of, failures_of, plan_digests
 from dask_structures.jobs.evaluate import score_paired
@@ -32,33 +33,10 @@ from dask_structures.model.encoding import Encoding, EncodingOptions
 from dask_structures.model.model import Model
 from dask_structures.model.serial import fingerprint
 
-NOTHING_NEW, HELD, FAILED = "nothing new", "held", "failed"
 _DIGESTS = ("digests", "holdout-digests")
 
 Start = Callable[[int, bool], AbstractContextManager[Any]]
 """Provides the workers, given the number of images and whether the last run was cut short."""
-
-
-@dataclass
-class RunRecord:
-    """What a run found and decided. One that fails keeps what it had found until then."""
-
-    run: str = field(default_factory=new_id)
-    outcome: str = FAILED
-    reasons: list[str] = field(default_factory=list)
-    version: int | None = None
-    """The version that the run added."""
-    current: int | None = None
-    images: dict[str, int] = field(default_factory=dict)
-    unreadable: dict[str, str] = field(default_factory=dict)
-    metric: str | None = None
-    scores: dict[str, Any] | None = None
-    """The candidate's."""
-    best_earlier: dict[str, Any] | None = None
-    """Its `version`, and its `scores` on the same holdout."""
-    started: str = field(default_factory=now)
-    finished: str | None = None
-    release: str = __version__
 
 
 def run_retraining(
@@ -182,6 +160,7 @@ class _Attempt:
     def _fit(self, examples: Examples) -> Model:
         cache = self.registry.cache("features")
         training = Training(*examples, self.said, self.train, cache, self.options, self.encoding)
+        log.info("Classes: %s", training.encoding.describe())
         gate.check_floors(self.job.gate, training.encoding.classes)
         model, summary = training.run()
         self._filled(training.filling)
@@ -259,19 +238,17 @@ class _Attempt:
     def _twin(self, identifier: str, passes: bool) -> Version | None:
         """The version, if any, that makes this model with this verdict no news."""
         history = self.history
+        is_current = self.current is not None and self.current.model == identifier
         for version in reversed(history.versions):
             if version.model != identifier:
                 continue
             if version == self.current and passes:
                 return version
-            if version.number in history.rolled_back and version.model != self._current_model():
+            if version.number in history.rolled_back and not is_current:
                 return version
             if version.outcome == REJECTED and version == history.versions[-1] and not passes:
                 return version
         return None
-
-    def _current_model(self) -> str | None:
-        return self.current.model if self.current else None
 
     def _report_nothing_new(self) -> None:
         """A run that was killed just after its verdict never told it, so this one does."""

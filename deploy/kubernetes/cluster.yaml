@@ -24,6 +24,8 @@ spec:
             httpGet: {port: http-dashboard, path: /health}
           resources:
             requests: {cpu: 500m, memory: 1Gi}
+          env:
+            - {name: DASK_CONFIG, value: /etc/dask-tls.yaml}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -64,8 +66,9 @@ spec:
           resources:
             requests: {cpu: "2", memory: 4Gi}
             limits: {memory: 4Gi}
-          # Without this, the operator would give an address without TLS.
           env:
+            - {name: DASK_CONFIG, value: /etc/dask-tls.yaml}
+            # The operator would give an address without TLS.
             - {name: DASK_SCHEDULER_ADDRESS, value: "tls://structures-scheduler:8786"}
           envFrom:
             - secretRef: {name: structures-storage}

@@ -56,6 +56,7 @@ spec:
               resources:
                 requests: {cpu: 500m, memory: 2Gi}
               env:
+                - {name: DASK_CONFIG, value: /etc/dask-tls.yaml}
                 - {name: DASK_SCHEDULER_ADDRESS, value: "tls://structures-scheduler:8786"}
               envFrom:
                 - secretRef: {name: structures-storage}

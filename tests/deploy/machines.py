@@ -56,20 +56,20 @@ class Machines:
         """`mounts` has the text of each file that the container gets, by its path there."""
         self._count += 1
         root = self.folder / f"machine-{self._count}"
-        source, target = re.search(r"^COPY (\S+) (/etc/dask/\S+)", DOCKERFILE, re.M).groups()
+        source, target = re.search(r"^COPY (\S+) (/etc/\S+)", DOCKERFILE, re.M).groups()
         mounts = {target: (ROOT / source).read_text(), **mounts}
 
         def here(text):
             for pattern, replacement in self.replacements.items():
                 text = re.sub(pattern, replacement, text)
-            return re.sub(r"/(run/secrets|job)/", rf"{root}/\1/", text)
+            return re.sub(r"/(run/secrets/|job/|etc/dask)", rf"{root}/\1", text)
 
         for path, text in mounts.items():
             (file := root / path.lstrip("/")).parent.mkdir(parents=True, exist_ok=True)
             file.write_text(text if "secrets" in path else here(text))
         (home := root / "tmp").mkdir()
         # The image's own NUMBA_CACHE_DIR is left out, or each process would compile anew.
-        variables = outside_environment(home) | {"DASK_ROOT_CONFIG": f"{root}/etc/dask"}
+        variables = outside_environment(home)
         variables |= {name: here(value) for name, value in environment.items()}
         words = shlex.split(command) if isinstance(command, str) else list(command)
         if words[:2] == ["dask", "worker"]:

@@ -1,4 +1,4 @@
-# The image's Dask settings: whoever lacks the cluster's key can neither connect nor listen in.
+# Whoever lacks the cluster's key can neither connect nor listen in.
 distributed:
   comm:
     require-encryption: true
