@@ -14,6 +14,8 @@ from dask_structures.kernels.windows import CELL, cell_place
 
 RADIUS = 2
 TAPS = 2 * RADIUS + 1
+# A polynomial for atan(t) / (pi * t) in t * t, good to 0.0002 degrees on -1..1.
+_ARCTANGENT = (-0.00364957, 0.01653608, -0.03683757, 0.0615086, -0.10585977, 0.31830177)
 f32 = np.float32
 
 
@@ -108,9 +110,10 @@ def orientation_bin(dx: Lanes, dy: Lanes, bins: int) -> Lanes:
     """The nearest of `bins` directions from 0 to 180 degrees. In range even for NaN."""
     across, down = lanes.fabs(dx), lanes.fabs(dy)
     t = (down - across) / (down + across + 1e-20)
-    u = t * t
-    turn = t * (0.3180596 + u * (-0.1022332 + u * (0.0465574 - u * 0.0124098)))  # atan(t) / pi
-    nearest = lanes.floor(turn * bins + (0.25 * bins + 0.5))
+    square, series = t * t, lanes.splat(_ARCTANGENT[0])
+    for term in _ARCTANGENT[1:]:
+        series = series * square + term
+    nearest = lanes.floor(t * series * bins + (0.25 * bins + 0.5))
     nearest = if_greater(0, dx * dy, bins - nearest, nearest)
     return if_greater(bins, nearest, max(nearest, 0), 0)
 

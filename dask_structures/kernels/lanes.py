@@ -1,4 +1,4 @@
-"""Several floats that a kernel treats as one number: 64 bytes of them, or 256 from `load_wide`.
+"""Several floats that a kernel treats as one number: 64 bytes of them, or more from `load_wide`.
 
 LLVM lowers them to whatever SIMD the CPU has. Unlike a loop left to the auto-vectoriser, they
 keep sums in registers and have no scalar remainder, so every lane gets the same bits. They take
@@ -14,14 +14,17 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import config, types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from dask_structures.kernels.subroutine import allocator, inline
 
 NARROW_BYTES = 64
-WIDE_BYTES = 256
+_CPU_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+WIDE_BYTES = 256 if "+avx512f" in _CPU_FEATURES else 128
+"""Four registers, where the CPU has AVX-512 or AVX2. Numba's cache is keyed by its features."""
 WIDTH = 16
 """The lanes in a `load` of float32."""
 Lanes = Any

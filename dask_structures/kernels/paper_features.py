@@ -19,7 +19,7 @@ def paper_features(
 ) -> np.ndarray:
     rows, columns = windows.blocks_in(len(image)), windows.blocks_in(width)
     scan = gradients.start_scan(width, bins, taps)
-    pool = windows.start_pool(len(image), width, bins, np.intp(WINDOWS))
+    pool = windows.start_pool(len(image), width, bins, WINDOWS)
     smoothed = lanes.zeros(bins, WIDTH)
     statistics = lanes.zeros(PER_WINDOW + 2, WINDOWS * columns + WIDTH)
     out = np.empty((14, rows, columns), np.float32)

@@ -7,7 +7,9 @@ of class `k`.
 
 import numpy as np
 
+from dask_structures.kernels.elementary import log
 from dask_structures.kernels.jit import kernel
+from dask_structures.kernels.posterior import softmax
 
 LEVEL_SHIFTS = (0, 1, 2, 3, 5)
 """Log2 of a node's side in leaves: three quad levels, then a root over up to 4x4 nodes."""
@@ -27,12 +29,8 @@ def link_forest(height: int, width: int, down: int, across: int) -> tuple[np.nda
         top, left = down >> shift, across >> shift
         rows = ((down + height - 1) >> shift) - top + 1
         columns = ((across + width - 1) >> shift) - left + 1
-        boxes[level, 0], boxes[level, 1], boxes[level, 2], boxes[level, 3] = (
-            top,
-            left,
-            rows,
-            columns,
-        )
+        boxes[level, 0], boxes[level, 1] = top, left
+        boxes[level, 2], boxes[level, 3] = rows, columns
         starts[level + 1] = starts[level] + rows * columns
     parents = np.empty(starts[N_LINKS], np.uint32)
     for level in range(N_LINKS):
@@ -81,7 +79,7 @@ def _propagate(
     for level in range(N_LINKS):
         first, last = np.uintp(starts[level]), np.uintp(starts[level + 1])
         if level:
-            _normalise(below, first, last, scales)
+            _normalise(below, starts[level], starts[level + 1], scales)
         for k in range(n_classes):
             for c in range(n_classes):
                 chance = transitions[level, k, c]
@@ -120,6 +118,39 @@ def leaf_marginals(
             for node in range(height * width):
                 out[c, node] += marginals[c, node] * (1 / len(shifts))
     return out.reshape(likelihoods.shape)
+
+
+@kernel
+def tree_scores(
+    log_likelihood: np.ndarray,
+    origin: tuple[int, int],
+    shifts: np.ndarray,
+    transitions: np.ndarray,
+    root: np.ndarray,
+    weights: tuple[float, float, float],
+    offsets: np.ndarray,
+) -> np.ndarray:
+    """Mix float32 `(class, y, x)` evidence with its log marginals, as `TreePrior` describes."""
+    tempering, strength, directness = weights
+    evidence = log_likelihood.reshape(len(root), -1)
+    scores = np.empty_like(evidence)
+    n_classes, n_sites = evidence.shape
+    for c in range(n_classes):
+        for site in range(n_sites):
+            scores[c, site] = tempering * evidence[c, site]
+    leaves = softmax(scores, np.zeros(n_classes, np.float32)).reshape(log_likelihood.shape)
+    for c in range(n_classes):
+        for site in range(n_sites):
+            scores[c, site] = directness * evidence[c, site] + offsets[c]
+    if strength:
+        anchored = np.empty_like(shifts)
+        for i in range(len(shifts)):
+            anchored[i, 0], anchored[i, 1] = shifts[i, 0] + origin[0], shifts[i, 1] + origin[1]
+        marginals = leaf_marginals(leaves, anchored, transitions, root).reshape(evidence.shape)
+        for c in range(n_classes):
+            for site in range(n_sites):
+                scores[c, site] += strength * log(marginals[c, site])
+    return scores.reshape(log_likelihood.shape)
 
 
 @kernel

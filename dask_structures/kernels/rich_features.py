@@ -34,11 +34,11 @@ def rich_features(
     image: np.ndarray, width: int, taps: np.ndarray, bin_taps: np.ndarray, context: np.ndarray
 ) -> np.ndarray:
     """Each feature listed in `context` adds four more: its values two blocks away."""
-    height, bins = len(image), np.intp(BINS)
+    height = len(image)
     rows, columns = windows.blocks_in(height), windows.blocks_in(width)
-    scan, strip = gradients.start_scan(width, bins, taps), cells.start_strip(width)
-    pool = windows.start_pool(height, width, bins + cells.CHANNELS, np.intp(WINDOWS))
-    smoothed = lanes.zeros(bins, WIDTH)
+    scan, strip = gradients.start_scan(width, BINS, taps), cells.start_strip(width)
+    pool = windows.start_pool(height, width, BINS + cells.CHANNELS, WINDOWS)
+    smoothed = lanes.zeros(BINS, WIDTH)
     statistics = lanes.zeros(_COUNT, WINDOWS * columns)
     out = np.empty((_COUNT * WINDOWS + 4 * len(context) + 3, rows, columns), np.float32)
 
@@ -163,7 +163,7 @@ def _colour(means: np.ndarray, lane: int, contrast: Lanes) -> tuple:
     """All exactly 0 in a grey image."""
     return (
         _signed_root(load(means, (0, lane)), 0.02),
-        log(1 + 50 * sqrt(_variance(means, np.intp(0), lane))),
+        log(1 + 50 * sqrt(_variance(means, 0, lane))),
         log(1 + 50 * load(means, (2, lane))),
         load(means, (3, lane)) / (contrast + 0.1),
     )

@@ -2,15 +2,17 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from dask_structures.kernels.posterior import softmax
+from dask_structures.errors import StructuresError
 from dask_structures.kernels.quadtree import (
     N_LINKS,
     ROOT_SIDE,
     expected_counts,
-    leaf_marginals,
+    tree_scores,
     voted_counts,
 )
 from dask_structures.model.stages import register_stage
@@ -38,25 +40,26 @@ class TreePrior:
         beyond = (sign * step % ROOT_SIDE for step in np.ravel(self.shifts) for sign in (1, -1))
         return int(max(beyond)) if self.strength else 0
 
-    def log_marginals(self, log_likelihood: np.ndarray, origin: tuple[int, int]) -> np.ndarray:
-        """The logarithm of the forests' mean posterior, given float32 `(class, y, x)` evidence.
-
-        `origin` is the first site's place in its image, which anchors a tile's forest.
-        """
-        n_classes = len(log_likelihood)
-        tempered = log_likelihood.reshape(n_classes, -1) * np.float32(self.tempering)
-        leaves = softmax(tempered, np.zeros(n_classes, np.float32)).reshape(log_likelihood.shape)
-        marginals = leaf_marginals(leaves, np.add(self.shifts, origin), self.transitions, self.root)
-        return np.log(marginals).astype(np.float32)
+    @cached_property
+    def _parameters(self) -> tuple[Any, ...]:
+        weights = float(self.tempering), float(self.strength), float(self.directness)
+        offsets = np.zeros(len(self.root), np.float32) if self.offsets is None else self.offsets
+        # The kernel does not check bounds.
+        if (
+            self.transitions.shape != (N_LINKS, *offsets.shape * 2)
+            or self.root.shape != offsets.shape
+        ):
+            raise StructuresError("the tree's arrays do not describe the same classes")
+        return np.array(self.shifts).reshape(-1, 2), self.transitions, self.root, weights, offsets
 
     def scores(self, log_likelihood: np.ndarray, origin: tuple[int, int]) -> np.ndarray:
-        """Log posteriors, up to a constant per site. Untuned, they are `log_marginals`."""
-        scores = log_likelihood * np.float32(self.directness)
-        if self.strength:
-            scores += self.log_marginals(log_likelihood, origin) * np.float32(self.strength)
-        if self.offsets is not None:
-            scores += self.offsets[:, None, None]
-        return scores
+        """Log posteriors, up to a constant per site, from float32 `(class, y, x)` evidence.
+
+        Untuned, they are the logarithm of the forests' mean marginals. `origin` is the first
+        site's place in its image, which anchors a tile's forest.
+        """
+        evidence = np.ascontiguousarray(log_likelihood, np.float32)
+        return tree_scores(evidence, (int(origin[0]), int(origin[1])), *self._parameters)
 
 
 @dataclass(frozen=True)

@@ -95,8 +95,8 @@ def _labelled(held_out: Sequence[HeldOut], value: Callable[[HeldOut], np.ndarray
 
 
 def _log_marginals(tree: TreePrior, tempering: float, held_out: Sequence[HeldOut]) -> np.ndarray:
-    tempered = replace(tree, tempering=tempering)
-    return _labelled(held_out, lambda one: tempered.log_marginals(one.log_likelihood, one.origin))
+    tempered = replace(tree, tempering=tempering, strength=1.0, directness=0.0, offsets=None)
+    return _labelled(held_out, lambda one: tempered.scores(one.log_likelihood, one.origin))
 
 
 def _on_outline(labels: np.ndarray) -> np.ndarray:

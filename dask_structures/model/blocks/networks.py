@@ -14,7 +14,7 @@ _ROUNDS = 20
 @dataclass(frozen=True)
 class BaggedNetworks:
     networks: int = 4
-    hidden: int = 32
+    hidden: int = 24
     penalty: float = 0.5
     steps: int = 2000
     """Batches per network, unless the sample is too small to need them."""

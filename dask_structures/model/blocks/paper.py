@@ -1,6 +1,7 @@
 """The features of Kumar and Hebert, "Man-made structure detection in natural images" (2003)."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -28,7 +29,7 @@ class PaperFeatures:
 
     Per window: the logarithms of the histogram's mean and of its heaved second moment, the sine
     of the angle between its two highest peaks, and how far the highest lies from either axis, as
-    `sqrt(|sin(2 angle)|)`. Last come the alignments of the highest peak between one window and the next.
+    `sqrt(|sin(2 angle)|)`. Last come its alignments between one window and the next.
     """
 
     sigma: float = 0.6
@@ -43,6 +44,9 @@ class PaperFeatures:
         if not (4 <= self.bins <= 360 and self.sigma >= 0.1 and self.bin_sigma >= 0.1):
             raise StructuresError(f"{self} needs 4 to 360 bins, and sigmas of 0.1 or more")
 
+    @cached_property
+    def _taps(self) -> tuple[np.ndarray, np.ndarray]:
+        return gaussian_taps(self.sigma), gaussian_taps(self.bin_sigma)[0]
+
     def __call__(self, image: np.ndarray, /) -> np.ndarray:
-        taps, bin_taps = gaussian_taps(self.sigma), gaussian_taps(self.bin_sigma)[0]
-        return paper_features(as_rows(image), image.shape[1], self.bins, taps, bin_taps)
+        return paper_features(as_rows(image), image.shape[1], self.bins, *self._taps)

@@ -11,7 +11,10 @@ from dask_structures.model.blocks.paper import as_rows
 from dask_structures.model.stages import register_stage
 
 # What is also looked up around a block, in the 32-pixel windows that touch its own.
-_CONTEXT = "contrast vertical horizontal sharpness grey red yellow detail flat".split()
+_CONTEXT = (
+    *("contrast", "vertical", "horizontal", "sharpness"),
+    *("grey", "red", "yellow", "detail", "flat"),
+)
 _CONTEXT_FEATURES = np.array([STATISTICS.index(name) * WINDOWS + 1 for name in _CONTEXT])
 _TAPS, _BIN_TAPS = gaussian_taps(0.75), gaussian_taps(0.7)[0]
 
