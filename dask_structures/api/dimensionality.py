@@ -1,5 +1,6 @@
 """Intrinsic dimensionality as a product of its own."""
 
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from dask_structures.api.datasets import site_coordinates
 from dask_structures.io.stacks import single_image
 from dask_structures.io.views import View, grid_of, read_view
+from dask_structures.model.grid import Grid
 from dask_structures.model.intake import Intake
 from dask_structures.model.pixels.dimensionality import IntrinsicDimensionality
 
@@ -31,10 +33,20 @@ def intrinsic_dimensionality(
 
     The settings are `derivative_sigma`, `integration_sigma` and `threshold`, in grey levels of 255.
     """
-    import xarray as xr
-
     reader, intake = single_image(image), Intake(intensity_range=intensity_range)
     grid = grid_of(reader.header, intake, 1)
-    values = confidences(IntrinsicDimensionality(**settings), read_view(reader, intake, grid))
+    values = confidences(_extractor(**settings), read_view(reader, intake, grid))
+    return _blank(grid).copy(deep=False, data=values.transpose(1, 2, 0))
+
+
+# Filters and xarray's indexes take as long to build as a small photo's confidences.
+_extractor = lru_cache(maxsize=8)(IntrinsicDimensionality)
+
+
+@lru_cache(maxsize=64)
+def _blank(grid: Grid) -> "xr.DataArray":
+    import xarray as xr
+
     coordinates = site_coordinates(grid) | {"dimensionality": DIMENSIONALITIES}
-    return xr.DataArray(values.transpose(1, 2, 0), coordinates, list(coordinates), "confidence")
+    values = np.broadcast_to(0, (*grid.size, len(DIMENSIONALITIES)))
+    return xr.DataArray(values, coordinates, list(coordinates), "confidence")

@@ -1,7 +1,6 @@
 """`label`, and the store of results that it returns."""
 
 import warnings
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
@@ -19,11 +18,14 @@ from dask_structures.io.table import FAILED, OK, Table
 from dask_structures.jobs.fill import RunOptions, RunSummary
 from dask_structures.jobs.label import plan_labelling
 from dask_structures.jobs.ranking import ImageRows
+from dask_structures.model.model import Sites
 from dask_structures.model.threshold import Threshold
 
 if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
+
+_READ_AHEAD = 128
 
 
 class LabelStore(Mapping[str, "xr.Dataset"]):
@@ -31,6 +33,7 @@ class LabelStore(Mapping[str, "xr.Dataset"]):
 
     def __init__(self, snapshot: Snapshot, threshold: Threshold | None = None) -> None:
         self.snapshot, self.threshold = snapshot, threshold
+        self._ahead: dict[int, Sites] = {}
         last = snapshot.attributes.get("summary")
         self.summary = RunSummary(**last) if last else None
         """What the run that gave this object, or else the last to finish, found and did."""
@@ -64,24 +67,20 @@ class LabelStore(Mapping[str, "xr.Dataset"]):
         return iter(self._names)
 
     def __contains__(self, name: object) -> bool:
-        rows = self._find(name)
-        return bool(rows) and self.snapshot.table["status"][rows[0]] == OK
+        found = self._find(name)
+        return bool(found) and self._rows(found[:1])["status"][0] == OK
 
     def __getitem__(self, name: str) -> "xr.Dataset":
-        table, found = self.snapshot.table, self._find(name)
-        if not found:
+        if not (found := self._find(name)):
             raise KeyError(name)
-        if table["status"][found[0]] != OK:
-            raise KeyError(f"{name}: {table['reason'][found[0]] or 'it has left the source'}")
-        rows, read = (
-            table.take(slice(found.start, found.stop)),
-            self.snapshot.reader(self.threshold),
-        )
+        rows = self._rows(found)
+        if rows["status"][0] != OK:
+            raise KeyError(f"{name}: {rows['reason'][0] or 'it has left the source'}")
         if len(rows) == 1:
-            label, probability = next(read(rows))
+            label, probability = self._sites(found[0])
             probability = None if probability is None else probability.transpose(1, 2, 0)
         else:
-            label, probability = self._tiled(read, rows)
+            label, probability = self._tiled(self.snapshot.reader(self.threshold), rows)
         return labels_dataset(label, probability, rows.grid(0), self.classes, rows["model"][0])
 
     def __repr__(self) -> str:
@@ -103,10 +102,22 @@ class LabelStore(Mapping[str, "xr.Dataset"]):
         return table["name"][first[table["status"][first] == OK]].tolist()
 
     def _find(self, name: object) -> range:
-        if not isinstance(name, str):
-            return range(0)
-        names = self.snapshot.table["name"]
-        return range(bisect_left(names, name), bisect_right(names, name))
+        return self.snapshot.table.find(name) if isinstance(name, str) else range(0)
+
+    def _rows(self, rows: range) -> Table:
+        return self.snapshot.table.take(slice(rows.start, rows.stop))
+
+    def _sites(self, row: int) -> Sites:
+        """Reads a small image's successors with it, at no more cost, for a loop to find."""
+        ahead = self._ahead
+        if (sites := ahead.pop(row, None)) is None:
+            rows = self._rows(range(row, row + _READ_AHEAD))
+            is_near = (rows["part"] == rows["part"][0]) & (rows["status"] == OK)
+            near = np.flatnonzero(is_near & (rows["length"].cumsum() - rows["length"][0] < 1 << 18))
+            read = self.snapshot.reader(self.threshold)(rows.take(near))
+            ahead = dict(zip((row + near).tolist(), read, strict=True))
+            sites, self._ahead = ahead.pop(row), ahead
+        return sites
 
     def _tiled(self, read: SiteReader, rows: Table) -> tuple[Any, Any]:
         from dask_structures.jobs.lazy import lazy_mosaic

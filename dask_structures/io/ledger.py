@@ -9,9 +9,12 @@ from dask_structures.io.table import FAILED, OK, VANISHED, Table
 
 
 class Ledger:
-    """The rows that one recipe has made in a store, oldest first."""
+    """The rows that one recipe has made in a store, oldest first, and the source's sorted names."""
 
-    def __init__(self, store: Store, recipe: str, n_classes: int) -> None:
+    def __init__(
+        self, store: Store, recipe: str, n_classes: int, names: Sequence[str] = ()
+    ) -> None:
+        self._names = np.array(names, object)
         self._store, self._recipe, self._n_classes = store, recipe, n_classes
         self._seen: set[str] = set()
         self.rows = Table.of({}, n_classes)
@@ -24,20 +27,21 @@ class Ledger:
         new = [record for record in records if record not in self._seen]
         self._seen.update(new)
         tables = [
-            Table.of(columns, self._n_classes)
+            Table.of(columns | {"name": self._shared(columns["name"])}, self._n_classes)
             for columns in self._store.read_records(new)
             if columns.get("recipe") == [self._recipe]
         ]
-        self.rows = Table.join([self.rows, *tables])
+        if tables:
+            self.rows = Table.join([self.rows, *tables])
         return self
 
-    def current(self, names: Sequence[str], fingerprints: np.ndarray) -> tuple[Table, np.ndarray]:
-        """The table for these sorted names, and which of them it has in full.
+    def current(self, fingerprints: np.ndarray) -> tuple[Table, np.ndarray]:
+        """The table for the source as it is, and which of its images that has in full.
 
         An image has all its tiles, or its latest failure, or no row. Names that the source no
         longer has keep one row.
         """
-        rows = self.rows
+        rows, names = self.rows, self._names
         image = _positions(rows["name"], names)
         fresh = (image >= 0) & (rows["fingerprint"] == fingerprints[image])
         good = self._one_per_tile(np.flatnonzero(fresh & (rows["status"] == OK)), image)
@@ -52,22 +56,29 @@ class Ledger:
 
         chosen = np.concatenate([good, failed, gone])
         order = np.argsort(rows["name"][chosen] if len(gone) else image[chosen], kind="stable")
-        table = rows.take(chosen[order])
-        table["status"][order >= len(good) + len(failed)] = VANISHED
-        return table, done
+        status = rows["status"][chosen]
+        status[len(good) + len(failed) :] = VANISHED
+        return rows.view(chosen[order], status=status[order]), done
 
     def latest(self) -> Table:
         """The table as far as the records alone can tell, for a run that has published none."""
-        names, from_end = np.unique(self.rows["name"][::-1], return_index=True)
-        if not len(names):
+        self._names, from_end = np.unique(self.rows["name"][::-1], return_index=True)
+        if not len(self._names):
             return self.rows
-        return self.current(names.tolist(), self.rows["fingerprint"][::-1][from_end])[0]
+        return self.current(self.rows["fingerprint"][::-1][from_end])[0].take(slice(None))
 
     def tiles_done(self, name: str, fingerprint: int) -> set[tuple[int, int]]:
         """The origins of an unfinished image's finished tiles."""
         rows = self.rows.take(self.rows["fingerprint"] == np.uint64(fingerprint))
         rows = rows.take((rows["name"] == name) & (rows["status"] == OK))
         return set(zip(rows["top"].tolist(), rows["left"].tolist(), strict=True))
+
+    def _shared(self, names: list[str]) -> np.ndarray:
+        """The source's own strings where it has them, so that no name is held twice."""
+        strings = np.array(names, object)
+        positions = _positions(strings, self._names)
+        strings[positions >= 0] = self._names[positions[positions >= 0]]
+        return strings
 
     def _one_per_tile(self, chosen: np.ndarray, image: np.ndarray) -> np.ndarray:
         """Sort by image and origin. Of a tile that was done twice, keep the later row."""
@@ -77,11 +88,12 @@ class Ledger:
         return chosen[order[is_last]]
 
 
-def _positions(wanted: np.ndarray, names: Sequence[str]) -> np.ndarray:
-    if not len(wanted):
-        return np.empty(0, np.intp)
-    index = dict(zip(names, range(len(names)), strict=True))
-    return np.fromiter((index.get(name, -1) for name in wanted), np.intp, len(wanted))
+def _positions(wanted: np.ndarray, names: np.ndarray) -> np.ndarray:
+    """Where each is among the sorted names, or -1."""
+    if not len(names):
+        return np.full(len(wanted), -1)
+    nearest = np.minimum(np.searchsorted(names, wanted), len(names) - 1)
+    return np.where(names[nearest] == wanted, nearest, -1)
 
 
 def _latest(rows: np.ndarray, keys: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ No two writers share a file, so there is no lock, and nothing that a killed run 
 """
 
 import json
+import math
 import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,15 +18,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import zarr
-from zarr.codecs import BloscCodec
 
 from dask_structures.errors import StructuresError
 from dask_structures.io.files import is_vacant, names_in, read_if_there, remove, write_whole
 from dask_structures.io.formats import check_format, format_stamp, kind_of, parse_json
 from dask_structures.io.location import Location
+from dask_structures.io.stored_table import StoredTable
 from dask_structures.io.table import COLUMNS, Table, as_columns
-from dask_structures.model.stages import UNLABELLED
+from dask_structures.io.zarr_arrays import open_array, write_array
 
 LABELS, CORPUS, FEATURES = "label store", "corpus", "feature cache"
 
@@ -33,9 +33,7 @@ Variables = Mapping[str, tuple[tuple[str, ...], np.ndarray]]
 """Arrays by name, each with its dimensions, as xarray takes them."""
 
 _CHUNK_BYTES = 4 << 20
-# Photos and float noise hardly shrink, and would only be slower to read.
-_UNCOMPRESSED = ("pixels", "features", "probability")
-_BLANKS = {"label": UNLABELLED, "probability": np.nan}
+_PAGE_ROWS = 1 << 15
 
 
 def new_id() -> str:
@@ -46,13 +44,6 @@ def new_id() -> str:
 def store_kind(place: Location) -> str | None:
     """Which of our stores this is, if any."""
     return kind_of(_root_attributes(place) or {})
-
-
-def zarr_store(place: Location) -> Any:
-    """Rooted here, so that zarr touches nothing above it."""
-    if place.is_local:
-        return zarr.storage.LocalStore(place.path)
-    return zarr.storage.FsspecStore.from_mapper(place.fs.get_mapper(place.path))
 
 
 def _root_attributes(place: Location) -> dict[str, Any] | None:
@@ -75,6 +66,9 @@ class Store:
         if is_vacant(self.place):
             return False
         if store_kind(self.place) is None:
+            # A killed run's last tasks may write into a cache that the next run has deleted.
+            if self.kind == FEATURES and set(names_in(self.place)) <= {"parts", "done", "trails"}:
+                return False
             raise StructuresError(
                 f"{self.place} exists and is not a dask-structures {self.kind}: choose another path"
             )
@@ -104,13 +98,16 @@ class Store:
 
     def write_part(self, variables: Variables) -> str:
         part = new_id()
-        self._write_arrays(f"parts/{part}", variables)
+        for name, (dims, values) in variables.items():
+            per_chunk = _CHUNK_BYTES // max(values[:1].nbytes, 1)
+            write_array(
+                self.place / f"parts/{part}/{name}", dims, values, _evenly(len(values), per_chunk)
+            )
+        _write_group(self.place / f"parts/{part}", {})
         return part
 
-    def part_array(self, part: str, name: str) -> zarr.Array:
-        return zarr.open_array(
-            zarr_store(self.place / f"parts/{part}/{name}"), mode="r", zarr_format=3
-        )
+    def part_array(self, part: str, name: str) -> Any:
+        return open_array(self.place / f"parts/{part}/{name}")
 
     def part_arrays(self, part: str) -> dict[str, Any]:
         names = set(names_in(self.place / f"parts/{part}")) - {"zarr.json"}
@@ -155,53 +152,17 @@ class Store:
 
     def write_table(self, table: Table) -> str:
         identifier = new_id()
-        dims = ("row", "category")
-        variables = {name: (dims[: table[name].ndim], table[name]) for name in COLUMNS}
-        self._write_arrays(f"tables/{identifier}", variables)
+        for name in COLUMNS:
+            values = table[name]
+            dims, per_chunk = ("row", "category")[: values.ndim], _evenly(len(values), _PAGE_ROWS)
+            write_array(self.place / f"tables/{identifier}/{name}", dims, values, per_chunk)
+        _write_group(self.place / f"tables/{identifier}", {})
         return identifier
 
     def read_table(self, identifier: str) -> Table:
-        return Table(_StoredColumns(self, identifier))
-
-    def _write_arrays(self, path: str, variables: Variables) -> None:
-        for name, (dims, values) in variables.items():
-            is_text = values.dtype == object
-            row_bytes = max(values[:1].nbytes * (8 if is_text else 1), 1)
-            chunks = [min(max(_CHUNK_BYTES // row_bytes, 1), len(values)), *values.shape[1:]]
-            array = zarr.create_array(
-                zarr_store(self.place / f"{path}/{name}"),
-                shape=values.shape,
-                dtype=str if is_text else values.dtype,
-                chunks=_even_chunks(values.shape, chunks),
-                compressors=None if name in _UNCOMPRESSED else BloscCodec(cname="lz4"),
-                fill_value=_BLANKS.get(name),
-                dimension_names=dims,
-                config={"write_empty_chunks": True},
-            )
-            array[...] = values
-        _write_group(self.place / path, {})
+        return StoredTable(self.place / f"tables/{identifier}")
 
 
-def _even_chunks(shape: tuple[int, ...], chunks: list[int]) -> tuple[int, ...]:
-    """The same number of chunks with the least padding, which zarr stores in full."""
-    counts = [-(-size // max(chunk, 1)) for size, chunk in zip(shape, chunks, strict=True)]
-    return tuple(
-        -(-size // count) if count else 1 for size, count in zip(shape, counts, strict=True)
-    )
-
-
-class _StoredColumns(dict[str, np.ndarray]):
-    def __init__(self, store: Store, identifier: str) -> None:
-        self._store, self._identifier = store, identifier
-
-    def __missing__(self, column: str) -> np.ndarray:
-        path = zarr_store(self._store.place / f"tables/{self._identifier}/{column}")
-        values = np.asarray(zarr.open_array(path, mode="r", zarr_format=3)[...])
-        self[column] = _shared_strings(values) if COLUMNS[column][0] is object else values
-        return self[column]
-
-
-def _shared_strings(values: np.ndarray) -> np.ndarray:
-    """Python strings, with one object for each run of equal ones."""
-    starts = np.flatnonzero(np.r_[True, values[1:] != values[:-1]][: len(values)])
-    return values[starts].astype(object).repeat(np.diff(starts, append=len(values)))
+def _evenly(length: int, most: int) -> int:
+    """A chunk's length with the least padding, which zarr stores in full."""
+    return math.ceil(length / math.ceil(length / max(most, 1))) if length else 1

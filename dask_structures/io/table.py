@@ -1,6 +1,7 @@
 """A store's rows: one per image, or per tile of a large one."""
 
 import json
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
@@ -47,10 +48,10 @@ COLUMNS: dict[str, tuple[Any, Any]] = {
 
 
 class Table:
-    """Equally long columns. A stored table's are read when first used."""
+    """Equally long columns."""
 
     def __init__(self, columns: Mapping[str, np.ndarray]) -> None:
-        self.columns = columns
+        self._columns = columns
 
     @classmethod
     def of(cls, columns: Mapping[str, Sequence[Any]], n_classes: int) -> "Table":
@@ -61,7 +62,7 @@ class Table:
             if column == "share":
                 values = [share or [np.nan] * n_classes for share in values]
             array = np.array(values, dtype).reshape(len(values), *[n_classes] * (column == "share"))
-            arrays[column] = array if len(array) == count else array.repeat(count, axis=0)
+            arrays[column] = np.broadcast_to(array, (count, *array.shape[1:]))
         return cls(arrays)
 
     @classmethod
@@ -73,7 +74,7 @@ class Table:
         return len(self["name"])
 
     def __getitem__(self, column: str) -> np.ndarray:
-        return self.columns[column]
+        return self._columns[column]
 
     def take(self, rows: np.ndarray | slice) -> "Table":
         """Some rows: a slice, indices or a boolean array."""
@@ -87,6 +88,18 @@ class Table:
             for row in np.flatnonzero(missing):
                 columns[name][row] = COLUMNS[name][1]
         return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+    def view(self, rows: np.ndarray, **replaced: np.ndarray) -> "Table":
+        """Like `take`, but a column is copied only for as long as it is used."""
+        return Table(_ChosenColumns(self, rows, replaced))
+
+    def find(self, name: str) -> range:
+        """An image's rows, in a table that is sorted by name."""
+        rows, key = range(len(self)), self._name_at
+        return range(bisect_left(rows, name, key=key), bisect_right(rows, name, key=key))
+
+    def _name_at(self, row: int) -> str:
+        return self["name"][row]
 
     def with_status(self, status: str) -> "Table":
         chosen = self["status"] == status
@@ -130,7 +143,16 @@ class Table:
         )
 
     def _numbers(self, row: int, *columns: str) -> Any:
-        return tuple([self.columns[column].item(row) for column in columns])
+        return tuple([self[column].item(row) for column in columns])
+
+
+class _ChosenColumns(dict[str, np.ndarray]):
+    def __init__(self, table: Table, rows: np.ndarray, replaced: dict[str, np.ndarray]) -> None:
+        super().__init__(replaced)
+        self._table, self._rows = table, rows
+
+    def __missing__(self, column: str) -> np.ndarray:
+        return self._table[column][self._rows]
 
 
 def describe_header(header: Header, **more: Any) -> str:

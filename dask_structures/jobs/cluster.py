@@ -40,6 +40,8 @@ def local_cluster(workers: int, dashboard_port: int | None, memory: str = "auto"
 def connect(address: str) -> Any:
     from distributed import Client
 
+    # A lost scheduler reaches the caller as an exception, and Dask would log pages besides.
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
     try:
         return Client(address)
     except (OSError, ValueError, TypeError, RuntimeError) as error:

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
+from queue import SimpleQueue
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,10 +19,16 @@ from dask_structures.jobs.runner import Runner
 
 CRASHED = "it crashes the worker that reads it"
 TASK_SECONDS = 2.0
-MOST_IMAGES = 4096
+MOST_IMAGES = 16384
+# A scheduler spends about 2 ms on a task, so a large cluster needs longer ones to keep it calm.
+_TASK_SECONDS_PER_CORE = 0.005
 # What opening any image costs, in bytes' worth of reading.
 _OPENING = 8192
 _FIRST_WEIGHT = 1 << 19
+
+
+def task_seconds(cores: int) -> float:
+    return max(TASK_SECONDS, cores * _TASK_SECONDS_PER_CORE)
 
 
 class _Work(NamedTuple):
@@ -53,25 +60,29 @@ class Dispatch:
     def run(self, name: str, todo: np.ndarray) -> None:
         self.todo, self.ends, self.cursor = todo, self.weights[todo].cumsum(), 0
         running: dict[Any, _Work] = {}
+        finished = SimpleQueue[Any]()
         with Runner(name) as runner, progress_bar(name, len(todo), "image") as bar:
+
+            def submit(work: _Work) -> None:
+                future = runner.submit(run_batch, self.job, self._batch(work))
+                running[future] = work
+                future.add_done_callback(finished.put)
+
             while True:
                 while len(running) < runner.capacity and (work := self._next(runner.cores)):
-                    running[runner.submit(run_batch, self.job, self._batch(work))] = work
+                    submit(work)
                 # A dying worker takes innocent tasks with it, so a suspect runs alone.
                 if not running and self.suspects:
-                    work = self.suspects.popleft()
-                    running[runner.submit(run_batch, self.job, self._batch(work))] = work
+                    submit(self.suspects.popleft())
                 if not running:
                     return
-                for future in runner.wait_for_any(running):
-                    work = running.pop(future)
-                    try:
-                        dealt_with = self._finished(work, runner.result(future))
-                    except Exception as error:
-                        if type(error).__name__ != "KilledWorker":
-                            raise
-                        dealt_with = self._killed(work, error)
-                    bar.update(dealt_with)
+                work = running.pop(future := finished.get())
+                try:
+                    bar.update(self._finished(work, runner.result(future), runner.cores))
+                except Exception as error:
+                    if type(error).__name__ != "KilledWorker":
+                        raise
+                    bar.update(self._killed(work, error))
 
     def _next(self, cores: int) -> _Work | None:
         if self.again:
@@ -91,12 +102,12 @@ class Dispatch:
         images = self.images.take(work.indices)
         return Batch(images, self.fingerprints[work.indices], masks, work.tile, work.trail)
 
-    def _finished(self, work: _Work, outcome: Outcome) -> float:
+    def _finished(self, work: _Work, outcome: Outcome, cores: int) -> float:
         if work.trail:
             remove(work.trail)
         elif work.tile is None and not outcome.large:
             weight = self.weights[work.indices].sum()
-            fitting = weight * TASK_SECONDS / max(outcome.seconds, 1e-3)
+            fitting = weight * task_seconds(cores) / max(outcome.seconds, 1e-3)
             self.target = max(min(fitting, max(16 * weight, self.target)), self.target / 4)
         if outcome.reached < len(work.indices):
             self.again.append(_Work(work.indices[outcome.reached :]))

@@ -85,10 +85,10 @@ class Filling:
 
         self.fingerprints = _fingerprints(images, masks)
         self.listing = _digest(images.names, self.fingerprints)
-        self.ledger = Ledger(store, self.recipe["id"], len(recipe["classes"]))
+        self.ledger = Ledger(store, self.recipe["id"], len(recipe["classes"]), images.names)
         self.done = np.full(len(images), self._is_unchanged())
         if self.before and not self._is_unchanged():
-            self.done = patiently(self.ledger.refresh).current(images.names, self.fingerprints)[1]
+            self.done = patiently(self.ledger.refresh).current(self.fingerprints)[1]
         wanted = sampled(images.names, options.sample) if options.sample else True
         self.todo = np.flatnonzero(~self.done & wanted)
 
@@ -102,14 +102,18 @@ class Filling:
         if self.before and self._is_unchanged():
             last = RunSummary(**self.before["summary"])
             return replace(last, made=0, unchanged=last.images, seconds=self._seconds())
-        patiently(self._announce)
+        patiently(self.announce)
         if len(self.todo):
             if self.done.any():
                 log.info("%d of %d images are done already", self.done.sum(), len(self.images))
-            tiles_done = self.ledger.tiles_done
-            dispatch = Dispatch(self.job, self.images, self.fingerprints, self.masks, tiles_done)
-            dispatch.run(name, self.todo)
-        return patiently(self._publish)
+            self.dispatch(name)
+        return patiently(self.publish)
+
+    def dispatch(self, name: str) -> None:
+        tiles_done = self.ledger.tiles_done
+        Dispatch(self.job, self.images, self.fingerprints, self.masks, tiles_done).run(
+            name, self.todo
+        )
 
     def _check_may_write(self) -> None:
         if self.before is None or self._holds_only_failures():
@@ -147,7 +151,7 @@ class Filling:
             and old["recipe"]["id"] == self.recipe["id"]
         )
 
-    def _announce(self) -> None:
+    def announce(self) -> None:
         """Say that a run has begun. Readers keep the last table until it ends."""
         old: dict[str, Any] = self.store.attributes() if self.store.exists() else {"table": None}
         if old["table"] and old["recipe"]["id"] != self.recipe["id"]:
@@ -156,8 +160,8 @@ class Filling:
             state = {"recipe": self.recipe, "complete": False, "sample": None, "next": None}
             self.store.publish(old | state | {"source": self.source})
 
-    def _publish(self) -> RunSummary:
-        table, done = self.ledger.refresh().current(self.images.names, self.fingerprints)
+    def publish(self) -> RunSummary:
+        table, done = self.ledger.refresh().current(self.fingerprints)
         summary = self._summarise(table, done)
         if summary.left > (~self.done).sum() - len(self.todo):
             raise StructuresError(f"results have gone missing from {self.store.place}: run again")

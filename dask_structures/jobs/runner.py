@@ -6,7 +6,7 @@ import threading
 import time
 import uuid
 from collections import deque
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent import futures
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
@@ -76,8 +76,11 @@ class Runner:
         self._counted = time.monotonic()
         return self
 
-    def __exit__(self, *error: Any) -> None:
+    def __exit__(self, kind: Any, *error: Any) -> None:
         self._exits.close()
+        # Callers clean up after an error, so no thread may still be writing. Ctrl-C cannot wait.
+        if not self.client and kind is not KeyboardInterrupt:
+            self._pool.shutdown()
 
     @property
     def capacity(self) -> int:
@@ -92,7 +95,9 @@ class Runner:
             return self._pool.submit(patiently, function, *args)
         # One opaque callable, or Dask would search every list of names for keys.
         call = _Call(function, args)
-        future = self.client.submit(call, key=f"{self.name}-{uuid.uuid4().hex}", pure=False)
+        # After a hyphen, the dashboard would take a word like "features" for a hash, and drop it.
+        key = f"{self.name.replace('-', '_')}-{uuid.uuid4().hex}"
+        future = self.client.submit(call, key=key, pure=False)
         self._pending.add(future)
         return future
 
@@ -101,13 +106,6 @@ class Runner:
             return future.result()
         finally:
             self._pending.discard(future)
-
-    def wait_for_any(self, pending: Collection[Any]) -> set[Any]:
-        if not self.client:
-            return futures.wait(pending, return_when=futures.FIRST_COMPLETED).done
-        from distributed import wait
-
-        return set(wait(list(pending), return_when="FIRST_COMPLETED").done)
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Results in the items' order. Only a few tasks exist at a time."""

@@ -137,3 +137,8 @@ def test_the_papers_model_on_the_papers_photos(tmp_path):
         figures[prior] = found["forgiving_false_positives_at_detection"], found["average_precision"]
     assert figures[True][0] <= 4.5 and figures[True][1] >= 0.78
     assert figures[True][0] < figures[False][0] and figures[True][1] > figures[False][1]
+
+
+def test_what_a_late_task_left_of_a_deleted_cache_is_no_obstacle(towns, tmp_path):
+    (tmp_path / "cache/parts/0123").mkdir(parents=True)
+    assert fit(towns, cache=tmp_path / "cache").summary_.made == 12
