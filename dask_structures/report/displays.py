@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from dask_structures.classifier import StructureClassifier
 
 _LISTED = 3
-_MOST_SUMMED = 100_000
-"""Beyond so many images, a store's table is not read for its class shares."""
+_MOST_COUNTED = 100_000
+"""Beyond so many images, a display counts neither file types nor class shares."""
 
 
 def corpus_html(corpus: Corpus, images: Images) -> str:
@@ -26,7 +26,7 @@ def corpus_html(corpus: Corpus, images: Images) -> str:
     told = {"Images": _place(corpus.source), "Masks": _place(corpus.masks)}
     if isinstance(images, Files):
         told["Size"] = byte_size(images.sizes.sum())
-    if isinstance(images, Files) and len(names) <= _MOST_SUMMED:
+    if isinstance(images, Files) and len(names) <= _MOST_COUNTED:
         kinds = Counter(PurePosixPath(name).suffix.lower() for name in names)
         told["Types"] = ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common(6))
     shortened = [*names[:_LISTED], "…", names[-1]] if len(names) > _LISTED + 2 else names
@@ -59,7 +59,11 @@ def labels_html(labels: LabelStore) -> str:
         headline = counted(last["made"] + last["unchanged"])
         headline += f", {last['failed']:,} failed" * bool(last["failed"])
         told["First failures"] = "; ".join(map(": ".join, last["first_failures"][:_LISTED]))
-        if snapshot.attributes["table"] and last["images"] <= _MOST_SUMMED and not labels.threshold:
+        if (
+            snapshot.attributes["table"]
+            and last["images"] <= _MOST_COUNTED
+            and not labels.threshold
+        ):
             sites = facts.labelled_sites(snapshot.table)
     notes = snapshot.notes(allow_unfinished=True)
     classes = facts.class_shares(labels.classes, sites)

@@ -19,7 +19,6 @@ from dask_structures.io.table import FAILED, OK, VANISHED
 from dask_structures.jobs.gallery import Gallery, Thumbnail
 from dask_structures.jobs.ranking import ImageRows
 from dask_structures.model.encoding import EncodingOptions
-from dask_structures.model.metrics import PAPER_DETECTION
 from dask_structures.report import facts, listings, plot, ranks
 from dask_structures.report.embedding import embedded_picture, embedded_plot
 from dask_structures.report.plot.corpus import histogram
@@ -47,7 +46,6 @@ def write_report(
     *,
     class_name: str | int | None = None,
     threshold: float | None = None,
-    detection: float = PAPER_DETECTION,
     source: Any = None,
     unfinished: bool = False,
     overwrite: bool = False,
@@ -85,7 +83,7 @@ def write_report(
             as_place(masks, source_options),
             encoding or EncodingOptions.parse(**meaning),
         )
-        scores = evaluate(labels, masks, detection=detection, unfinished=True, encoding=options)
+        scores = evaluate(labels, masks, unfinished=True, encoding=options)
         rankings.append(ranks.by_accuracy(images, scores.scores))
         values["scores"] = _scores(scores, class_name)
         values["worst"] = _worst(gallery, rankings[-1], masks, options)
