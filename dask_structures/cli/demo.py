@@ -7,7 +7,7 @@ from dask_structures.cli import options
 @click.argument("folder", metavar="[DIR]", default="demo")
 @options.compute_options
 def demo(folder: str, compute: options.Compute) -> None:
-    """Render a small corpus, then train, label, evaluate and draw overlays, with no download."""
+    """Try everything on rendered towns, with no download."""
     from dask_structures.api.demo import run_demo
 
     with compute.start():

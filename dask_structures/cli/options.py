@@ -73,7 +73,7 @@ class Compute:
         if address:
             context = connect(address)
         elif self._needs_cluster or (pays if self.processes is None else self.processes):
-            context = local_cluster(workers, self.dashboard, self.memory_limit or "auto")
+            context = local_cluster(workers, self.dashboard, self.memory_limit)
         else:
             context = using_threads(workers)
         gc.enable()  # the imports are over

@@ -14,7 +14,7 @@ from dask_structures.cli.output import images
 def prune(
     store: str, dry_run: bool, store_options: dict[str, Any], compute: options.Compute
 ) -> None:
-    """Delete the results of vanished images, and whatever has been superseded.
+    """Delete vanished images' results, and superseded ones.
 
     STORE is a label store, a corpus, a feature cache or a registry that no other job is using.
     A registry keeps all its versions.

@@ -14,10 +14,17 @@ _checked: WeakSet[Any] = WeakSet()
 
 
 @contextmanager
-def local_cluster(workers: int, dashboard_port: int | None, memory: str = "auto") -> Iterator[Any]:
+def local_cluster(
+    workers: int, dashboard_port: int | None, memory: str | None = None
+) -> Iterator[Any]:
     """One process per worker, listening on loopback only."""
+    from dask.utils import parse_bytes
     from distributed import Client, LocalCluster
 
+    try:
+        limit = parse_bytes(memory) if memory else None
+    except ValueError:
+        raise StructuresError(f"a memory limit is a size such as 1GB, not {memory!r}") from None
     with (
         LocalCluster(
             n_workers=workers,
@@ -27,7 +34,7 @@ def local_cluster(workers: int, dashboard_port: int | None, memory: str = "auto"
             dashboard_address=f"127.0.0.1:{dashboard_port or 0}",
             worker_dashboard_address="127.0.0.1:0",
             scheduler_kwargs={"dashboard": dashboard_port is not None},
-            memory_limit=memory,
+            memory_limit=limit or "auto",
             silence_logs=logging.CRITICAL,
         ) as cluster,
         Client(cluster) as client,
