@@ -122,7 +122,7 @@ def class_scores(scores: Evaluation) -> dict[str, dict[str, list[str]]]:
     groups = {"": main, "false positives per image": false_positives("")}
     if scores.scores.tally.histograms.any():
         main |= columns(3, AP="average_precision", ROC_area="roc_auc")
-        groups[f"the same at {scores.detection:.2%} recall"] = false_positives("_at_detection")
+        groups[f"and at {scores.detection:.2%} recall"] = false_positives("_at_detection")
     return groups
 
 
