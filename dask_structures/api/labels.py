@@ -86,7 +86,7 @@ class LabelStore(Mapping[str, "xr.Dataset"]):
     def __repr__(self) -> str:
         state = "" if self.complete else ", unfinished"
         return (
-            f"<LabelStore of {len(self):,} images in {self.snapshot.store.place}: "
+            f"<LabelStore at {self.snapshot.store.place}, of size {len(self):,}: "
             f"{', '.join(self.classes)}{state}>"
         )
 

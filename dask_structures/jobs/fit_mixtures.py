@@ -45,7 +45,7 @@ def fit_mixtures(data: TrainingSet, recipe: MixtureRecipe) -> Fit[MixtureEvidenc
     """As if on features scaled to 0..1, though the result is in their own units."""
     ranges = data.reduce("feature-ranges", _ranges)
     spans = np.where(ranges.high > ranges.low, ranges.high - ranges.low, 1)
-    floor = recipe.reg_covar * spans**2
+    floor = recipe.floor * spans**2
 
     def start() -> tuple[Mixture, ...]:
         sample = data.sample(np.minimum(data.class_counts * data.n_views, _START_SITES))
@@ -67,7 +67,7 @@ def fit_mixtures(data: TrainingSet, recipe: MixtureRecipe) -> Fit[MixtureEvidenc
         mixtures, history, converged = run_em(
             mixtures,
             summarise,
-            lambda statistics: tuple(one.maximise(floor) for one in statistics.classes),
+            lambda statistics: tuple(one.maximise().floored(floor) for one in statistics.classes),
             max_iter=recipe.max_iter,
             tol=recipe.tol,
         )
@@ -87,13 +87,14 @@ def _start(
 ) -> Mixture:
     features, is_partial = sample
     scaled = (features / spans[:, None]).astype(np.float32, "C")
+    floor = np.full(len(spans), recipe.floor)
     with serial_blas:
-        mixture = initial_mixture(scaled.T, None, recipe.n_components, recipe.reg_covar, seed)
+        mixture = initial_mixture(scaled.T, None, recipe.n_components, 0, seed).floored(floor)
     # Steps on the sample are far cheaper than passes over a class that is much larger.
     mixture = run_em(
         mixture,
         lambda mixture: mixture.summarise(scaled),
-        lambda statistics: statistics.maximise(recipe.reg_covar),
+        lambda statistics: statistics.maximise().floored(floor),
         max_iter=recipe.max_iter if is_partial else 0,
         tol=recipe.tol,
     ).parameters

@@ -44,7 +44,7 @@ class MixtureStatistics:
     def mean_log_likelihood(self) -> float:
         return self.log_likelihood / float(self.counts.sum())
 
-    def maximise(self, reg_covar: float | np.ndarray) -> "Mixture":
+    def maximise(self, reg_covar: float = 0) -> "Mixture":
         """The M step. A collapsed component starts again as half of the heaviest one."""
         counts, means = self.counts.copy(), self.means.copy()
         covariances = self.scatter / np.maximum(counts, np.finfo(float).tiny)[:, None, None]
@@ -82,6 +82,17 @@ class Mixture:
     def precisions_cholesky(self) -> np.ndarray:
         """Upper triangular `U` with `U @ U.T` the precision, as scikit-learn keeps it."""
         return np.triu(np.linalg.inv(np.linalg.cholesky(self.covariances)).transpose(0, 2, 1))
+
+    def floored(self, variances: np.ndarray) -> "Mixture":
+        """Widen each component only where it is narrower than these variances allow.
+
+        That is the best fit under the constraint, so EM still never lowers the likelihood.
+        Adding a constant to the variances, as `reg_covar` does, can.
+        """
+        units = np.sqrt(np.outer(variances, variances))
+        spreads, axes = np.linalg.eigh(self.covariances / units)
+        widened = (axes * np.maximum(spreads, 1)[:, None]) @ axes.transpose(0, 2, 1)
+        return Mixture(self.weights, self.means, widened * units)
 
     def whitened(self, dtype: np.dtype | type) -> tuple[np.ndarray, np.ndarray]:
         """The components as `kernels.mixture_density` takes them."""

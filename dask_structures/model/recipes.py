@@ -11,7 +11,8 @@ class MixtureRecipe:
     """A Gaussian mixture per class, by distributed EM on features scaled to 0..1."""
 
     n_components: int = 8
-    reg_covar: float = 1e-3
+    floor: float = 1e-3
+    """The least variance of a component, in any direction."""
     max_iter: int = 100
     tol: float = 1e-3
 

@@ -45,10 +45,11 @@ def test_models_and_labels_do_not_depend_on_the_workers(towns, tmp_path, small_g
         assert_same_labels(labels, first_labels)
 
 
-def test_distributed_em_raises_every_likelihood(towns, small_groups):
+def test_distributed_em_never_lowers_a_likelihood(towns, small_groups):
     history = fit(towns).model_.provenance["history"]
     for steps in np.array(history["tree"]), np.array(history["mixtures"]):
         assert len(steps) > 2 and (steps[-1] > steps[0]).all()
+        assert np.diff(steps, axis=0).min() > -1e-6
 
 
 def test_an_interrupted_fit_resumes_to_the_same_model(towns, tmp_path, monkeypatch):

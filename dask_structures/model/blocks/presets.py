@@ -14,7 +14,7 @@ SHIFTED_TREES = TreeRecipe(
 )
 
 _MANMADE = Preset("manmade", RichFeatures(), BaggedNetworks(colour=COLOUR), SHIFTED_TREES)
-_PAPER = Preset("manmade-paper", PaperFeatures(), MixtureRecipe(8, reg_covar=0.02), TreeRecipe())
+_PAPER = Preset("manmade-paper", PaperFeatures(), MixtureRecipe(8, floor=0.05), TreeRecipe())
 _DEEP = Preset("manmade-deep", DeepFeatures(), BaggedNetworks(sample_size=80_000), SHIFTED_TREES)
 
 PRESETS = (

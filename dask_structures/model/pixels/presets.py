@@ -10,7 +10,7 @@ from dask_structures.model.stages import FeatureExtractor, Learner
 
 CLASSES = ("homogeneous", "edge", "junction", "texture")
 
-_MIXTURES = MixtureRecipe(n_components=3, reg_covar=1e-4)
+_MIXTURES = MixtureRecipe(n_components=3, floor=1e-4)
 
 
 def _preset(name: str, features: FeatureExtractor, evidence: MixtureRecipe | Learner) -> Preset:
