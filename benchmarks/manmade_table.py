@@ -1,6 +1,8 @@
 """Print the block presets' accuracy on the public test splits, through train, label and evaluate.
 
-python benchmarks/manmade_table.py DATA [--rows corel dubai] [--work FOLDER]
+    python -m benchmarks.manmade_table DATA [--rows corel dubai] [--work FOLDER]
+
+With every row, it needs the deep extra.
 """
 
 import argparse

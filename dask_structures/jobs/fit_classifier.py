@@ -15,7 +15,7 @@ from dask_structures.model.tree import TreePrior
 from dask_structures.model.tuning import HeldOut, tune
 
 FOLDS = 3
-_HELD_OUT_SCORES = 300_000
+_HELD_OUT_SCORES = 500_000
 """About the most sites times classes that one fold returns."""
 
 

@@ -9,15 +9,16 @@ import numpy as np
 from dask_structures.model.stages import UNLABELLED
 from dask_structures.model.tree import TreePrior
 
-TEMPERINGS = (0.1, 0.3, 0.6, 1.0)
+TEMPERING = 0.6
 # Where cross-validation lands on photos and aerial images alike. A few images move these little.
-_USUAL_TEMPERING, _USUAL_WEIGHTS = 0.6, (0.2, 0.65)  # strength and directness
+_USUAL_WEIGHTS = 0.2, 0.65  # strength and directness
 _WEIGHT_SPREAD, _OFFSET_SPREAD = 0.3, 0.5
 _LEAST_WEIGHT = 0.05
 # Neighbouring blocks share windows and labels, so many of them amount to one observation.
 _SITES_PER_OBSERVATION = 50
 # A block on a region's outline could take either label, which is why Kumar and Hebert forgive it.
 # Counted in full, such blocks hold the prior back from clearing the stray errors elsewhere.
+# That pays in detecting one class. Among many, half of all blocks lie on outlines, and it does not.
 _OUTLINE_SHARE = 0.25
 
 
@@ -33,7 +34,6 @@ class HeldOut(NamedTuple):
 class _Fit(NamedTuple):
     weights: np.ndarray
     offsets: np.ndarray
-    loss: float
     site_losses: np.ndarray
 
 
@@ -42,44 +42,35 @@ def tune(tree: TreePrior, class_counts: np.ndarray, held_out: Sequence[HeldOut])
 
     The strength is zero unless the trees clearly help. Without held-out examples, it is the usual.
     """
+    tree = replace(tree, tempering=TEMPERING, strength=1.0, directness=0.0, offsets=None)
     log_shares = np.log(class_counts / class_counts.sum())
     # The trees' posterior brings the classes' shares with it, as far as it counts.
     offsets = (1 - _USUAL_WEIGHTS[0]) * log_shares
     if not held_out:
-        return _weighted(tree, _USUAL_TEMPERING, _USUAL_WEIGHTS, offsets)
+        return _weighted(tree, _USUAL_WEIGHTS, offsets)
 
     labels = _labelled(held_out, lambda example: example.labels)
     evidence = _labelled(held_out, lambda example: example.log_likelihood)
+    marginals = _labelled(held_out, lambda one: tree.scores(one.log_likelihood, one.origin))
     everywhere = np.ones(len(labels))
-
-    def best_balance(counted: np.ndarray) -> tuple[float, _Fit]:
-        fits = {
-            t: _fit([marginals[t], evidence], labels, counted, _USUAL_WEIGHTS, offsets)
-            for t in TEMPERINGS
-        }
-        return min(fits.items(), key=lambda item: item[1].loss)
-
-    marginals = {t: _log_marginals(tree, t, held_out) for t in TEMPERINGS}
     alone = _fit([evidence], labels, everywhere, [1], log_shares)
-    if not _clearly_positive(alone.site_losses - best_balance(everywhere)[1].site_losses, held_out):
-        return _weighted(tree, 1.0, [0, *alone.weights], alone.offsets)
+    mixed = _fit([marginals, evidence], labels, everywhere, _USUAL_WEIGHTS, offsets)
+    if not _clearly_positive(alone.site_losses - mixed.site_losses, held_out):
+        return _weighted(tree, [0, *alone.weights], alone.offsets)
+    if len(class_counts) > 2:
+        return _weighted(tree, mixed.weights, mixed.offsets)
 
     outline = _labelled(held_out, lambda example: _on_outline(example.labels))
-    tempering, (weights, *_) = best_balance(np.where(outline, _OUTLINE_SHARE, 1))
-    scores = weights[0] * marginals[tempering] + weights[1] * evidence
+    forgiving = np.where(outline, _OUTLINE_SHARE, 1)
+    weights = _fit([marginals, evidence], labels, forgiving, _USUAL_WEIGHTS, offsets).weights
+    scores = weights[0] * marginals + weights[1] * evidence
     calibrated = _fit([scores], labels, everywhere, [1], offsets)
-    return _weighted(tree, tempering, weights * calibrated.weights, calibrated.offsets)
+    return _weighted(tree, weights * calibrated.weights, calibrated.offsets)
 
 
-def _weighted(tree: TreePrior, tempering: float, weights: Any, offsets: np.ndarray) -> TreePrior:
+def _weighted(tree: TreePrior, weights: Any, offsets: np.ndarray) -> TreePrior:
     strength, directness = map(float, weights)
-    return replace(
-        tree,
-        tempering=tempering,
-        strength=strength,
-        directness=directness,
-        offsets=offsets.astype(np.float32),
-    )
+    return replace(tree, strength=strength, directness=directness, offsets=offsets.astype("f4"))
 
 
 def _clearly_positive(gains: np.ndarray, held_out: Sequence[HeldOut]) -> bool:
@@ -92,11 +83,6 @@ def _clearly_positive(gains: np.ndarray, held_out: Sequence[HeldOut]) -> bool:
 def _labelled(held_out: Sequence[HeldOut], value: Callable[[HeldOut], np.ndarray]) -> np.ndarray:
     """Each example's `(..., y, x)` value, at the labelled sites, as one `(..., site)` array."""
     return np.concatenate([value(one)[..., one.labels != UNLABELLED] for one in held_out], axis=-1)
-
-
-def _log_marginals(tree: TreePrior, tempering: float, held_out: Sequence[HeldOut]) -> np.ndarray:
-    tempered = replace(tree, tempering=tempering, strength=1.0, directness=0.0, offsets=None)
-    return _labelled(held_out, lambda one: tempered.scores(one.log_likelihood, one.origin))
 
 
 def _on_outline(labels: np.ndarray) -> np.ndarray:
@@ -142,4 +128,4 @@ def _fit(
     lowest = [*[0] * (n_terms - 1), _LEAST_WEIGHT, *[None] * len(offsets)]
     bounds = [(low, None) for low in lowest]
     best = minimize(loss_and_slope, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-7)
-    return _Fit(best.x[:n_terms], best.x[n_terms:], best.fun, posterior(best.x)[1])
+    return _Fit(best.x[:n_terms], best.x[n_terms:], posterior(best.x)[1])
