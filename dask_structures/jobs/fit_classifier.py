@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dask_structures.io.files import remove
+from dask_structures.io.store import Store
 from dask_structures.jobs.fill import name_hash
 from dask_structures.jobs.progress import log
 from dask_structures.jobs.runner import map_tasks, run_task, serial_blas
@@ -32,10 +34,10 @@ def fit_classifier(
     tuned = tree if recipe and recipe.tuned else None
 
     def fit() -> tuple[Evidence, TreePrior | None]:
-        sample = data.sample(data.quotas(learner.sample_size))
-        folds = _folds(data, sample) if tuned else []
-        task = partial(_fit, learner, sample, data.n_classes, data.seed)
+        part, folds = _store_sample(data, learner.sample_size, with_folds=tuned is not None)
+        task = partial(_fit, learner, data.store, part, data.n_classes, data.seed)
         evidence, *scored = map_tasks("fit-classifier", task, [None, *folds])
+        remove(data.store.place / f"parts/{part}")
         if tuned is None:
             return evidence, tree
         if not folds:
@@ -44,6 +46,17 @@ def fit_classifier(
         return evidence, run_task("tune-prior", _tune, tuned, data.class_counts, held_out)
 
     return data.checkpointed("fit-classifier", [repr(learner), repr(recipe), tree], fit)
+
+
+def _store_sample(data: TrainingSet, size: int, with_folds: bool) -> tuple[str, list[_Fold]]:
+    """Tasks read the sample from the cache, since it is too large to pass through a scheduler."""
+    sample = data.sample(data.quotas(size))
+    variables = {
+        "features": (("feature", "site"), sample.features),
+        "labels": (("site",), sample.labels),
+        "images": (("site",), sample.images),
+    }
+    return data.store.write_part(variables), _folds(data, sample) if with_folds else []
 
 
 def _folds(data: TrainingSet, sample: Sample) -> list[_Fold]:
@@ -64,14 +77,17 @@ def _folds(data: TrainingSet, sample: Sample) -> list[_Fold]:
     return folds
 
 
-def _fit(learner: Learner, sample: Sample, n_classes: int, seed: int, fold: _Fold | None) -> Any:
+def _fit(
+    learner: Learner, store: Store, part: str, n_classes: int, seed: int, fold: _Fold | None
+) -> Any:
     """The evidence from the whole sample or, given a fold, the `HeldOut` examples of that."""
+    features, labels, images = (store.part_array(part, name)[:] for name in Sample._fields)
     with serial_blas:
         if fold is None:
-            return learner.fit(sample.features, sample.labels, n_classes, seed)
-        seen = ~np.isin(sample.images, fold.images)
-        features = sample.features.compress(seen, axis=1)
-        evidence = learner.fit(features, sample.labels[seen], n_classes, seed)
+            return learner.fit(features, labels, n_classes, seed)
+        seen = ~np.isin(images, fold.images)
+        features = features.compress(seen, axis=1)
+        evidence = learner.fit(features, labels[seen], n_classes, seed)
         held_out = []
         for _, labels, features, origin in fold.scored.examples():
             scores = evidence.log_likelihood(np.ascontiguousarray(features[:, 0].T))

@@ -46,7 +46,7 @@ class TrainSettings:
     @property
     def preset(self) -> Preset:
         preset = find_preset(self.preset_name, self.overhead)
-        return replace(preset, features=self.features or preset.features)
+        return preset.with_features(self.features) if self.features else preset
 
     def for_provenance(self) -> dict[str, Any]:
         names = "overhead", "longest_side", "intensity_range", "priors", "seed", "note"

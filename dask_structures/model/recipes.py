@@ -1,7 +1,7 @@
 """What a preset chooses: features, a way to fit evidence, and a prior."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
 from dask_structures.model.stages import FeatureExtractor, Learner
 
@@ -40,3 +40,10 @@ class Preset:
     """Names for the class ids, used when the masks have just this many and name none."""
     overhead: "Preset | None" = None
     """The variant for images in which no direction is up, if it differs."""
+
+    def with_features(self, features: FeatureExtractor) -> "Preset":
+        """On another extractor, whose `colour` may list the features that are 0 in grey images."""
+        evidence: Any = self.evidence
+        if hasattr(evidence, "colour"):
+            evidence = replace(evidence, colour=tuple(getattr(features, "colour", ())))
+        return replace(self, features=features, evidence=evidence)

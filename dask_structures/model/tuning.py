@@ -57,12 +57,12 @@ def tune(tree: TreePrior, class_counts: np.ndarray, held_out: Sequence[HeldOut])
     mixed = _fit([marginals, evidence], labels, everywhere, _USUAL_WEIGHTS, offsets)
     if not _clearly_positive(alone.site_losses - mixed.site_losses, held_out):
         return _weighted(tree, [0, *alone.weights], alone.offsets)
-    if len(class_counts) > 2:
-        return _weighted(tree, mixed.weights, mixed.offsets)
 
-    outline = _labelled(held_out, lambda example: _on_outline(example.labels))
-    forgiving = np.where(outline, _OUTLINE_SHARE, 1)
-    weights = _fit([marginals, evidence], labels, forgiving, _USUAL_WEIGHTS, offsets).weights
+    weights = mixed.weights
+    if len(class_counts) == 2:
+        outline = _labelled(held_out, lambda example: _on_outline(example.labels))
+        forgiving = np.where(outline, _OUTLINE_SHARE, 1)
+        weights = _fit([marginals, evidence], labels, forgiving, _USUAL_WEIGHTS, offsets).weights
     scores = weights[0] * marginals + weights[1] * evidence
     calibrated = _fit([scores], labels, everywhere, [1], offsets)
     return _weighted(tree, weights * calibrated.weights, calibrated.offsets)

@@ -10,6 +10,7 @@ import dask_structures as dst
 from dask_structures.jobs.cluster import local_cluster
 from dask_structures.jobs.runner import using_threads
 from dask_structures.model.blocks.networks import BaggedNetworks
+from dask_structures.model.blocks.paper import PaperFeatures
 from dask_structures.model.presets import PRESETS
 from tests.helpers import read
 from tests.shared_data import DATA, needs_data
@@ -66,6 +67,12 @@ def test_a_class_may_lie_in_one_image(quick):
     images, masks = map(np.concatenate, zip(patchwork(5, (0, 1)), patchwork(1), strict=True))
     classifier = dst.StructureClassifier().fit(images, masks)
     assert accuracy(classifier, *patchwork(3, seed=1)) > 0.85
+
+
+def test_the_preset_takes_another_extractor(quick):
+    classifier = dst.StructureClassifier(features=PaperFeatures()).fit(*patchwork(2))
+    assert classifier.model_.evidence.hidden.shape[1] == 1 + 14
+    assert accuracy(classifier, *patchwork(3, seed=1)) > 0.6
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,7 @@ class RichFeatures:
     A mirrored image has the same features, so training needs no mirrored copies.
     """
 
+    colour = COLOUR
     site = BLOCK
     reach = WIDEST_MARGIN * BLOCK  # a little beyond the widest window
 
