@@ -11,10 +11,10 @@ import xarray as xr
 from dask_structures.api.datasets import labels_dataset, site_coordinates
 from dask_structures.api.dimensionality import DIMENSIONALITIES, confidences
 from dask_structures.errors import StructuresError
+from dask_structures.io.axes import image_axes
 from dask_structures.io.images import ArrayReader, Selection
 from dask_structures.io.model_files import model_id
 from dask_structures.io.model_lookup import DEFAULT_MODEL, Scale, adjusted, find_model
-from dask_structures.io.stacks import image_axes
 from dask_structures.io.views import View, grid_of
 from dask_structures.jobs.label import keeps_probability
 from dask_structures.jobs.lazy import SiteMap, map_sites

@@ -7,6 +7,7 @@ import numpy as np
 from dask_structures.errors import BadImage
 from dask_structures.io.reading import (
     Selection,
+    as_picture,
     channel_indices,
     picture_dtype,
     picture_of_channels,
@@ -24,6 +25,7 @@ class ArrayReader:
         array: Any,
         selection: Selection | None = None,
         georeference: Georeference | None = None,
+        has_alpha: bool = True,
     ) -> None:
         shape = tuple(array.shape)
         if len(shape) not in (2, 3) or 0 in shape:
@@ -33,6 +35,7 @@ class ArrayReader:
         if shape[0] <= 4 < channels and self._selection.bands is None:
             raise BadImage(f"an image's channels come last, but this one's shape is {shape}")
         self._indices = channel_indices(channels, self._selection)
+        self._has_alpha = has_alpha
         dtype = picture_dtype(np.dtype(array.dtype))
         self.header = Header((shape[0], shape[1]), dtype.name, True, georeference)
 
@@ -44,4 +47,6 @@ class ArrayReader:
         if np.ma.isMaskedArray(values):
             masked = np.atleast_3d(np.ma.getmaskarray(values))[..., self._indices]
             valid = ~masked.max(axis=2)
+        if not self._has_alpha:
+            return as_picture(np.atleast_3d(np.asarray(values))[..., self._indices], valid)
         return picture_of_channels(np.asarray(values), self._selection, valid)

@@ -9,9 +9,9 @@ from dask_structures.io.images import Selection
 from dask_structures.io.ingested import open_ingested
 from dask_structures.io.listing import list_images
 from dask_structures.io.location import Location
-from dask_structures.io.masks import ArrayMask, Mask, open_masks
+from dask_structures.io.masks import Mask, open_masks
 from dask_structures.io.sources import Files, Images
-from dask_structures.io.stacks import is_zarr, open_stack, stack_of
+from dask_structures.io.stacks import Stack, is_zarr, open_stack, stack_of
 from dask_structures.io.store import store_kind
 
 Place = str | os.PathLike[str] | Location
@@ -40,18 +40,18 @@ def pair_masks(masks: Any, names: Sequence[str], attribute: str | None) -> list[
     """Each image's mask, from files, an ingested corpus, or a stack with the images' names."""
     if isinstance(masks, Location) and not (_may_be_zarr(masks) and is_zarr(masks)):
         return open_masks(masks, attribute).pair(names)
-    holder = open_source(masks, Selection())
-    found = holder.own_masks()
-    if hasattr(holder, "views"):
-        found = [
-            ArrayMask(view if holder.root else view[:, :], None, f"mask {name}", int(stamp))
-            for name, view, stamp in zip(holder.names, holder.views, holder.stamps, strict=True)
-        ]
+    if isinstance(masks, Location):
+        holder = open_source(masks, Selection())
+    else:
+        holder = stack_of(masks, Selection(), len(names))
+    found = holder.as_masks() if isinstance(holder, Stack) else holder.own_masks()
     by_name = dict(zip(holder.names, found or (), strict=False))
     paired = [by_name.get(name) for name in names]
     if names and not any(paired):
+        cure = f": it calls its first {holder.names[0]}, so give both stacks the same coordinate"
         raise StructuresError(
             f"{holder.root or 'the stack'} has no mask for any image, such as {names[0]}"
+            + cure * isinstance(holder, Stack)
         )
     return paired
 

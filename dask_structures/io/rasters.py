@@ -24,6 +24,7 @@ from dask_structures.io.reading import (
     Selection,
     as_picture,
     check_pixel_limit,
+    holds_data,
     picture_dtype,
     turned,
     upright_picture,
@@ -129,7 +130,7 @@ class RasterReader:
 
         stored = np.dtype(dataset.dtypes[0].replace("complex_int16", "complex64"))
         dtype = picture_dtype(stored) if self._palette is None else self._palette.dtype
-        georeference = _georeference(dataset)
+        georeference = georeference_of(dataset.crs, dataset.transform, dataset.shape)
         directory = int(pages[page].split(":")[1]) - 1 if pages else 0
         self._orientation = (
             self._read_orientation(directory) if dataset.transform.is_identity else 1
@@ -180,7 +181,7 @@ class RasterReader:
             elif self._alpha is not None:
                 valid = dataset.read(self._alpha, window=area) != 0
         if dataset.nodata is not None:
-            has_data = _has_data(values, dataset.nodata)
+            has_data = holds_data(values, dataset.nodata)
             valid = has_data if valid is None else valid & has_data
         if self._palette is not None:
             values = self._palette.take(values, axis=0, mode="clip").reshape(*values.shape[:2], -1)
@@ -202,17 +203,6 @@ def _byte_ranges(dataset: Any, bands: list[int], window: Window) -> Iterator[tup
         yield start, start + length
 
 
-def _has_data(values: np.ndarray, nodata: float) -> np.ndarray:
-    """Black and white mean no data only in all bands at once: a pure red has zeros too."""
-    is_colour = values.dtype == np.uint8 or nodata == 0
-    combine = np.logical_or if is_colour else np.logical_and
-    with np.errstate(over="ignore"):
-        has_data = values[..., 0] != nodata
-        for band in range(1, values.shape[2]):
-            combine(has_data, values[..., band] != nodata, out=has_data)
-    return has_data
-
-
 def _palette(dataset: Any, band: int) -> np.ndarray | None:
     """A row of grey or RGB for each stored value, where values are not intensities already."""
     if dataset.colorinterp[band - 1] == ColorInterp.palette:
@@ -227,26 +217,24 @@ def _palette(dataset: Any, band: int) -> np.ndarray | None:
     return None
 
 
-def _georeference(dataset: Any) -> Georeference | None:
-    crs, transform = dataset.crs, dataset.transform
+def georeference_of(crs: Any, transform: Any, size: tuple[int, int]) -> Georeference | None:
+    """Of a raster with this rasterio CRS and transform."""
     if not crs or transform.is_identity or transform.is_degenerate:
         return None
-    return Georeference(crs.to_wkt(), tuple(transform)[:6], _pixel_size(dataset))
+    return Georeference(crs.to_wkt(), tuple(transform)[:6], _pixel_size(crs, transform, size))
 
 
-def _pixel_size(dataset: Any) -> float:
+def _pixel_size(crs: Any, transform: Any, size: tuple[int, int]) -> float:
     """Measured on the globe, since degrees and Web Mercator's metres vary with latitude."""
-    row, column = dataset.height // 2, dataset.width // 2
-    xs, ys = rasterio.transform.xy(
-        dataset.transform, [row, row + 1, row], [column] * 2 + [column + 1]
-    )
+    row, column = size[0] // 2, size[1] // 2
+    xs, ys = rasterio.transform.xy(transform, [row, row + 1, row], [column] * 2 + [column + 1])
     try:
-        points = rasterio.warp.transform(dataset.crs, _EARTH_CENTRED, xs, ys, [0.0] * 3)
+        points = rasterio.warp.transform(crs, _EARTH_CENTRED, xs, ys, [0.0] * 3)
         origin, below, beside = np.nan_to_num(points, posinf=0, neginf=0).T
         area = float(np.linalg.norm(np.cross(below - origin, beside - origin)))
     except _GDAL_ERRORS:  # a local grid, or another planet
         area = 0
     if not area:
-        metres = 111_320 if dataset.crs.is_geographic else dataset.crs.units_factor[1]
-        area = abs(dataset.transform.determinant) * metres**2
+        metres = 111_320 if crs.is_geographic else crs.units_factor[1]
+        area = abs(transform.determinant) * metres**2
     return float(f"{math.sqrt(area):.4g}")

@@ -47,7 +47,7 @@ class Stack(Images):
     def readers(self) -> Iterator[ImageReader | BadImage]:
         for layer in self._layers():
             try:
-                yield ArrayReader(layer, self.selection, self.georeference)
+                yield ArrayReader(layer, self.selection, self.georeference, self.cube.has_alpha)
             except BadImage as error:
                 yield error
 
@@ -67,6 +67,7 @@ class Stack(Images):
         """Small images are read a run at a time, since they may share a chunk or a request."""
         count = max(_BYTES_AT_ONCE // self.cube.image_bytes, 1)
         for start in range(0, len(self), count):
+            positions: Sequence[int]
             cube, positions = self.cube, self.positions[start : start + count].tolist()
             if len(positions) > 1:
                 with suppress(BadImage):  # then each is read alone, and fails alone
@@ -161,12 +162,12 @@ def _cube(array: Any, dims: Any, described: Any, selection: Selection) -> Cube:
     if len(leading) > 1 or 0 in shape:
         raise StructuresError(f"a stack is (image, y, x[, channel]) and not empty, unlike {shape}")
     has_bands = dims and len(axes) == 3 and str(dims[axes[2]]).lower().startswith("band")
-    if has_bands and shape[axes[2]] in (2, 4) and selection.bands is None:  # and none is alpha
+    if has_bands and shape[axes[2]] in (2, 4) and selection.bands is None:
         raise StructuresError(
             f"the stack has {shape[axes[2]]} bands: choose one or three, as in --bands 3,2,1"
         )
     attributes = getattr(array if described is None else described, "attrs", {})
-    return Cube(array, leading, axes, Packing.of(attributes))
+    return Cube(array, leading, axes, Packing.of(attributes), not has_bands)
 
 
 def _chunk_stamps(place: Location, cube: Cube) -> np.ndarray:
@@ -232,7 +233,9 @@ def single_image(image: Any, selection: Selection | None = None) -> ArrayReader:
         cube = _cube(image.values, image.dims, image, selection or Selection())
         if len(cube) > 1:
             raise StructuresError(f"this is a stack of {len(cube)} images, and not one")
-        return ArrayReader(Layer(cube, 0), selection, _georeference(image, cube.axes))
+        return ArrayReader(
+            Layer(cube, 0), selection, _georeference(image, cube.axes), cube.has_alpha
+        )
     if hasattr(image, "getexif"):
         from PIL.ImageOps import exif_transpose
 

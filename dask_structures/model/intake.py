@@ -76,15 +76,8 @@ class Intake:
         """The picture as a `FeatureExtractor` takes it. A tile needs a `settled` intake."""
         pixels, valid = picture
         if pixels.dtype != np.uint8:
-            low, high = self.intensity_range or intensity.nominal_range(picture)
-            with np.errstate(over="ignore", invalid="ignore"):
-                pixels = np.subtract(pixels, low, dtype=np.float32)
-                pixels /= np.float32((high - low) / 255)
-            # Far beyond any highlight, and short of overflowing the features' powers.
-            np.clip(pixels, -4096, 4096, out=pixels)
-            if intensity.is_bit_depth((low, high)):  # then it gets its 8-bit copy's very labels
-                pixels += intensity.HALF_LEVEL
-                np.floor(pixels, out=pixels)
+            levels = self.intensity_range or intensity.nominal_range(picture)
+            pixels = intensity.grey_levels(pixels, levels)
         elif valid is not None:
             pixels = pixels.copy()
         if valid is not None:

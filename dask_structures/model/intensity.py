@@ -17,6 +17,7 @@ HALF_LEVEL = np.float32(0.5 + 2**-10)
 _WIDENED_STEPS = (4, 16, 64, 256, 257)  # between the levels of 8-bit data saved deeper
 _QUIET = 2 / 255  # noise that no model takes for structure, as a share of white
 _MOST_VALUES = 1 << 18
+_IN_CACHE = 1 << 17
 
 
 def sorted_values(picture: Picture) -> np.ndarray:
@@ -72,6 +73,24 @@ def nominal_range(picture: Picture) -> Range:
 def is_bit_depth(intensity_range: Range) -> bool:
     black, white = intensity_range
     return black == 0 and (white in WHITES or white / 255 in _WIDENED_STEPS)
+
+
+def grey_levels(pixels: np.ndarray, intensity_range: Range) -> np.ndarray:
+    """float32 with black at 0 and white at 255."""
+    low, high = intensity_range
+    levels = np.empty(pixels.shape, np.float32)
+    step = max(1, _IN_CACHE // pixels[0].size)
+    with np.errstate(over="ignore", invalid="ignore"):
+        for top in range(0, len(pixels), step):
+            band = levels[top : top + step]
+            np.subtract(pixels[top : top + step], low, out=band, dtype=np.float32)
+            band /= np.float32((high - low) / 255)
+            # Far beyond any highlight, and short of overflowing the features' powers.
+            band.clip(-4096, 4096, out=band)
+            if is_bit_depth(intensity_range):  # then it gets its 8-bit copy's very labels
+                band += HALF_LEVEL
+                np.floor(band, out=band)
+    return levels
 
 
 def check_range(picture: Picture, intensity_range: Range) -> None:
