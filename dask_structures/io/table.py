@@ -54,7 +54,7 @@ class Table:
         self._columns = columns
 
     @classmethod
-    def of(cls, columns: Mapping[str, Sequence[Any]], n_classes: int) -> "Table":
+    def of(cls, columns: Mapping[str, Any], n_classes: int) -> "Table":
         """From lists, as a `done` record holds them. A column of one value stands for all rows."""
         count, arrays = len(columns.get("name", ())), {}
         for column, (dtype, blank) in COLUMNS.items():
