@@ -5,7 +5,7 @@ import shutil
 import socket
 import subprocess
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from typing import NamedTuple
 
 import pytest
@@ -32,10 +32,14 @@ class S3(NamedTuple):
 
 @pytest.fixture(scope="session")
 def s3(tmp_path_factory):
-    weed = shutil.which("weed")
-    if weed is None:
+    if shutil.which("weed") is None:
         pytest.skip("SeaweedFS's `weed` is not on PATH")
-    folder = tmp_path_factory.mktemp("s3")
+    with serve(tmp_path_factory.mktemp("s3")) as server:
+        yield server
+
+
+@contextmanager
+def serve(folder):
     identities = [_identity("admin", ["Admin", "Read", "Write", "List"])] + [
         _identity(name, [f"{action}:{name}" for action in ("Read", "Write", "List")])
         for name in ("source", "store")
@@ -45,7 +49,7 @@ def s3(tmp_path_factory):
     ports = dict(zip(flags, _free_ports(len(flags)), strict=True))
     endpoint = f"http://127.0.0.1:{ports['-s3.port']}"
     command = [
-        *(weed, "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1"),
+        *("weed", "server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1"),
         *("-master.telemetry=false", "-master.peers=none", "-master.volumeSizeLimitMB=64"),
         *("-s3", "-s3.port.iceberg=0", "-s3.config=identities.json"),
         *("-filer.localSocket=filer.sock", "-s3.localSocket=s3.sock"),

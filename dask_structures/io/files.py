@@ -3,6 +3,8 @@
 import os
 import shutil
 import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from dask_structures.io.location import Location
@@ -10,11 +12,21 @@ from dask_structures.io.location import Location
 _PARTIAL = ".partial"
 
 
+@contextmanager
+def _named_if_refused(place: Location) -> Iterator[None]:
+    """An object store's refusal does not say which place, and so which credentials, it means."""
+    try:
+        yield
+    except PermissionError as error:
+        raise PermissionError(f"cannot use {place}: {place.explain(error).rstrip('.')}") from None
+
+
 def write_whole(file: Location, content: bytes) -> None:
     """Write so that a reader, or a run after a crash, finds the old content or the new."""
     if not file.is_local:
-        file.fs.makedirs(file.parent.path, exist_ok=True)
-        file.fs.pipe_file(file.path, content)
+        with _named_if_refused(file):
+            file.fs.makedirs(file.parent.path, exist_ok=True)
+            file.fs.pipe_file(file.path, content)
         return
     path = Path(file.path)
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -28,7 +40,8 @@ def write_whole(file: Location, content: bytes) -> None:
 
 def read_if_there(file: Location) -> bytes | None:
     try:
-        return file.fs.cat_file(file.path)
+        with _named_if_refused(file):
+            return file.fs.cat_file(file.path)
     except (FileNotFoundError, NotADirectoryError):
         return None
 
@@ -37,7 +50,8 @@ def names_in(folder: Location) -> list[str]:
     """What a folder holds now, sorted, without what an interrupted `write_whole` left."""
     folder.fs.invalidate_cache()
     try:
-        paths = folder.fs.ls(folder.path, detail=False)
+        with _named_if_refused(folder):
+            paths = folder.fs.ls(folder.path, detail=False)
     except FileNotFoundError:
         return []
     names = (path.rstrip("/").rpartition("/")[2] for path in paths if not path.endswith("/"))

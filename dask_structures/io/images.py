@@ -146,6 +146,8 @@ def _explained(error: BadImage, name: str) -> BadImage:
     """The error as a plain value, without the traceback that would keep the file's bytes."""
     if name.lower().endswith((".heic", ".heif")) and find_spec("pillow_heif") is None:
         return BadImage("HEIC needs an extra: pip install 'dask-structures[heic]'")
+    if name.lower().endswith((".jp2", ".j2k")):
+        return BadImage("JPEG 2000 is not read: convert it to TIFF, with gdal_translate for one")
     return BadImage(str(error))
 
 

@@ -124,7 +124,8 @@ def open_stack(place: Location, selection: Selection) -> Stack:
 
 def _only_stack(place: Location, group: zarr.Group) -> tuple[Location, zarr.Array]:
     arrays = dict(group.arrays())
-    notes = (str(node.attrs.get("coordinates", "")) for node in (group, *arrays.values()))
+    nodes: list[Any] = [group, *arrays.values()]
+    notes = (str(node.attrs.get("coordinates", "")) for node in nodes)
     coordinates = " ".join(notes).split()
     stacks = sorted(name for name in arrays if arrays[name].ndim > 1 and name not in coordinates)
     if len(stacks) != 1:
@@ -199,7 +200,7 @@ def _stack(
 
 
 def _names(cube: Cube, described: Any) -> list[str]:
-    labels = np.arange(len(cube))
+    labels: np.ndarray = np.arange(len(cube))
     if described is not None and cube.leading:
         labels = described[described.dims[cube.leading[0]]].values
     if labels.dtype.kind == "M":

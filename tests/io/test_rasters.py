@@ -159,3 +159,8 @@ def test_a_virtual_raster_leads_to_no_other_file(tmp_path):
 def test_complex_values_are_refused(tmp_path):
     with pytest.raises(BadImage, match="not real"):
         read(write_raster(tmp_path / "a.tif", SCENE[..., 0].astype(np.complex64)))
+
+
+def test_jpeg_2000_is_refused_by_name(tmp_path):
+    with pytest.raises(BadImage, match="JPEG 2000 is not read"):
+        read(write_raster(tmp_path / "a.jp2", scene(), "JP2OpenJPEG"))
