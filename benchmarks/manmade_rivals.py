@@ -75,7 +75,7 @@ class Rivals:
 
     def svm(self) -> Scorer:
         scaler, rows, labels = self._kernel_sample
-        margin = SVC(class_weight="balanced").fit(rows, labels).decision_function
+        margin = SVC(gamma=0.01).fit(rows, labels).decision_function  # best on training folds
         return lambda photo: _as_blocks(expit(margin(scaler.transform(_paper_rows(photo)))), photo)
 
     def sparse_kernel(self) -> Scorer:
