@@ -8,23 +8,18 @@ kernel's own high-water mark of each process, so this needs Linux.
 """
 
 import argparse
-import os
-import re
-import subprocess
-import sys
 import tempfile
 import time
 import zlib
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from itertools import product
 from pathlib import Path
 
 import numpy as np
-import psutil
 import rasterio
 import tifffile
 
+from benchmarks.measure import run, verdict
 from dask_structures.io.rasters import allow_ungeoreferenced
 from dask_structures.model.scenes.town import render_town
 
@@ -66,28 +61,6 @@ def read_all(path: Path, side: int, workers: int) -> float:
     return time.perf_counter() - start
 
 
-def run_watched(command: list[str]) -> tuple[float, int, list[int]]:
-    """Seconds, and the peak bytes of the client and of every worker that it ever had."""
-    start, peaks = time.perf_counter(), {}
-    client = psutil.Popen(command, stdout=subprocess.DEVNULL)
-    while client.poll() is None:
-        with suppress(psutil.Error, OSError):
-            workers = [p for p in client.children(True) if "spawn_main" in " ".join(p.cmdline())]
-            for process in client, *workers:
-                status = Path(f"/proc/{process.pid}/status").read_text()
-                if found := re.search(r"VmHWM:\s*(\d+)", status):
-                    peaks[process.pid] = int(found[1]) * 1024
-        time.sleep(0.2)
-    if client.returncode:
-        raise SystemExit(f"label ended with {client.returncode}")
-    return time.perf_counter() - start, peaks.pop(client.pid), list(peaks.values())
-
-
-def cpu_seconds() -> float:
-    """Of this process and those that have ended below it."""
-    return sum(os.times()[:4])
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("scratch", type=Path)
@@ -101,27 +74,15 @@ def main() -> None:
     path = args.scratch / f"{args.side}-{args.dtype}.tif"
     if not path.exists():
         write_raster(path, args.side, args.dtype)
-    before = cpu_seconds()
-    floor, floor_cpu = read_all(path, args.side, args.workers), cpu_seconds() - before
-    print(f"{path.name}, {path.stat().st_size / 1e9:.1f} GB")
-    print(f"rasterio's read: {floor:.1f} s, {floor_cpu:.1f} s of CPU")
+    floor = read_all(path, args.side, args.workers)
+    verdict(f"rasterio reads {path.name}, {path.stat().st_size / 1e9:.1f} GB", floor, unit="s")
+    limits = "--workers", args.workers, "--memory-limit", "1GB"
     for model in args.models:
-        before = cpu_seconds()
         with tempfile.TemporaryDirectory(dir=args.scratch) as folder:
-            seconds, client, workers = run_watched(
-                [
-                    *(sys.executable, "-m", "dask_structures", "label", str(path)),
-                    *(f"{folder}/labels.zarr", "--model", model, "--scale", "native"),
-                    *("--workers", str(args.workers), "--memory-limit", "1GB"),
-                ]
-            )
-        peaks = ", ".join(f"{peak / 1e6:.0f}" for peak in workers)
-        cpu = cpu_seconds() - before
-        print(
-            f"{model}: {seconds:.1f} s ({seconds / floor:.2f} times the read), "
-            f"{cpu:.1f} s of CPU ({cpu / floor_cpu:.2f} times); "
-            f"peak MB of the workers {peaks}, of the client {client / 1e6:.0f}"
-        )
+            done = run("label", path, folder, "--model", model, "--scale", "native", *limits)
+        verdict(f"label --model {model}: {done.seconds:.1f} s", done.seconds / floor)
+        verdict("  a worker's peak", done.worker_megabytes, most=1000, unit="MB")
+        verdict("  the client's peak", done.client_megabytes, unit="MB")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,7 +12,8 @@ import xarray as xr
 from dask_structures.api.datasets import labels_dataset, site_coordinates
 from dask_structures.api.dimensionality import DIMENSIONALITIES, confidences
 from dask_structures.errors import StructuresError
-from dask_structures.io.axes import image_axes
+from dask_structures.io.axes import counts_bands, image_axes
+from dask_structures.io.cubes import Packing
 from dask_structures.io.images import ArrayReader, Selection
 from dask_structures.io.model_files import model_id
 from dask_structures.io.model_lookup import DEFAULT_MODEL, Scale, adjusted, find_model
@@ -79,6 +81,11 @@ class ImagesAccessor:
         leading, axes = image_axes(self._images.dims, self._images.shape)
         pixels = self._images.data.transpose(leading + axes)
         pixels = pixels if len(axes) == 3 else pixels[..., None]
+        if counts_bands(self._images.dims, axes, self._images.shape, bool(sites.selection.bands)):
+            bands = range(pixels.shape[-1])
+            pixels = pixels[..., sites.selection.band_indices(len(bands), bands)]
+            sites = replace(sites, selection=Selection())
+        sites = replace(sites, packing=Packing.of(self._images.attrs))
         blank = np.broadcast_to(np.zeros((), pixels.dtype), pixels.shape[-3:])
         header = ArrayReader(blank, sites.selection, self._georeference()).header
         grid = grid_of(header, sites.intake, site)

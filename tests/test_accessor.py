@@ -78,3 +78,15 @@ def test_a_map_is_not_shrunk_unasked(stack):
     with pytest.raises(dst.StructuresError, match="georeferenced"):
         raster.structures.label("manmade")
     assert raster.structures.label("manmade", scale="native").label.shape == (16, 48)
+
+
+def test_a_fourth_band_is_no_alpha_and_a_fill_value_is_no_data(stack, town_model):
+    photo = np.maximum(stack.values[0], 1)
+    photo[:, :64] = 0
+    bands = np.dstack([photo, np.zeros_like(photo[..., 0])]).transpose(2, 0, 1)
+    raster = xr.DataArray(bands, dims=("band", "y", "x"), attrs={"_FillValue": 0})
+    with pytest.raises(dst.StructuresError, match="4 bands"):
+        raster.structures.label(town_model)
+    found = raster.structures.label(town_model, bands=(1, 2, 3)).compute()
+    xr.testing.assert_identical(found, town_model.predict(np.ma.masked_equal(photo, 0)))
+    assert (found.label == dst.UNLABELLED).sum() == 16 * 4

@@ -51,3 +51,16 @@ def _channel_among(free: list[int], plane: list[int], shape: Sequence[int]) -> l
             "(image, y, x, channel), or give its dimensions those names"
         )
     return []
+
+
+def counts_bands(
+    dims: Sequence[Any] | None, axes: list[int], shape: Sequence[int], chosen: bool
+) -> bool:
+    """Whether the channels are a sensor's bands, of which a second or fourth is no alpha."""
+    if not dims or len(axes) < 3 or not str(dims[axes[2]]).lower().startswith("band"):
+        return False
+    if shape[axes[2]] in (2, 4) and not chosen:
+        raise StructuresError(
+            f"the stack has {shape[axes[2]]} bands: choose one or three, as in --bands 3,2,1"
+        )
+    return True

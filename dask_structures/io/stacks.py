@@ -13,7 +13,7 @@ import zarr
 
 from dask_structures.errors import BadImage, StructuresError
 from dask_structures.io.arrays import ArrayReader
-from dask_structures.io.axes import image_axes
+from dask_structures.io.axes import counts_bands, image_axes
 from dask_structures.io.cubes import Cube, Layer, Packing
 from dask_structures.io.listing import list_files
 from dask_structures.io.location import Location
@@ -162,11 +162,7 @@ def _cube(array: Any, dims: Any, described: Any, selection: Selection) -> Cube:
     leading, axes = image_axes(dims or [None] * len(shape), shape)
     if len(leading) > 1 or 0 in shape:
         raise StructuresError(f"a stack is (image, y, x[, channel]) and not empty, unlike {shape}")
-    has_bands = dims and len(axes) == 3 and str(dims[axes[2]]).lower().startswith("band")
-    if has_bands and shape[axes[2]] in (2, 4) and selection.bands is None:
-        raise StructuresError(
-            f"the stack has {shape[axes[2]]} bands: choose one or three, as in --bands 3,2,1"
-        )
+    has_bands = counts_bands(dims, axes, shape, selection.bands is not None)
     attributes = getattr(array if described is None else described, "attrs", {})
     return Cube(array, leading, axes, Packing.of(attributes), not has_bands)
 

@@ -13,6 +13,7 @@ from dask_structures.io.files import write_whole
 from dask_structures.io.images import ImageReader
 from dask_structures.io.location import Location
 from dask_structures.io.masks import Mask
+from dask_structures.io.masks.sources import read_ahead
 from dask_structures.io.parts import PartWriter, Piece
 from dask_structures.io.sources import Images
 from dask_structures.io.store import Store, store_kind
@@ -137,12 +138,13 @@ class _Attempt:
 
     def _work(self) -> None:
         readers = self.batch.images.readers()
-        for position in range(len(self.batch.images)):
+        masks: Any = self.batch.masks or [None] * len(self.batch.images)
+        for position, mask in enumerate(read_ahead(masks)):
             if self.batch.trail:
                 write_whole(self.batch.trail, str(position).encode())
             made: Piece | list[Tile]
             try:
-                made = self._make(position, next(readers))
+                made = self._make(position, next(readers), mask)
             except BadImage as error:
                 made = self.job.failure(self.batch, position, str(error))
             except MemoryError:
@@ -156,16 +158,16 @@ class _Attempt:
                     self.large[position] = made
                 self.position, self.since = position + 1, time.monotonic()
 
-    def _make(self, position: int, reader: ImageReader | BadImage) -> Piece | list[Tile]:
+    def _make(
+        self, position: int, reader: ImageReader | BadImage, mask: Mask | None
+    ) -> Piece | list[Tile]:
         if isinstance(reader, BadImage):
             raise reader
         maker, header, tile = self.job.maker, reader.header, self.batch.tile
         grid = maker.grid(header)
         if not tile and (tiles := cut_up(reader, maker.intake, grid, maker.tile_side(header))):
             return tiles
-        piece = maker.make(
-            reader, grid, tile, self.batch.masks[position] if self.batch.masks else None
-        )
+        piece = maker.make(reader, grid, tile, mask)
         top, left, rows, columns = tile.window if tile else (0, 0, *grid.shape)
         row = self.job.row(
             self.batch,

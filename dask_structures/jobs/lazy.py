@@ -1,7 +1,7 @@
 """Lazy results over Dask arrays of images, as map-blocks with a halo."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
+from dask_structures.io.cubes import Packing
 from dask_structures.io.images import ArrayReader, Selection, sample_runs, settle
 from dask_structures.io.ingested import Ingested
 from dask_structures.io.mosaic import Mosaic
@@ -32,6 +33,10 @@ class SiteMap:
     intake: Intake
     reach: int
     selection: Selection
+    packing: Packing = field(default_factory=Packing)
+
+    def reader(self, image: np.ndarray) -> ArrayReader:
+        return ArrayReader(self.packing.unpack(image), self.selection)
 
 
 def map_sites(images: Any, grid: Grid, sites: SiteMap) -> da.Array:
@@ -47,7 +52,7 @@ def map_sites(images: Any, grid: Grid, sites: SiteMap) -> da.Array:
     whole = dict.fromkeys(range(leading, images.ndim), -1)
     # Every tile of an image must see its grey levels alike.
     overview = []
-    if len(windows) > 1 and images.dtype != np.uint8:
+    if len(windows) > 1 and sites.packing.dtype(images.dtype) != np.uint8:
         down, across = (
             np.r_[*(slice(a, a + n) for a, n in sample_runs(size))] for size in grid.size
         )
@@ -74,8 +79,8 @@ def _map_block(
 ) -> np.ndarray:
     results = []
     for index in np.ndindex(block.shape[:-3]):
-        reader = ArrayReader(block[index], sites.selection)
-        sampled = reader if overview is None else ArrayReader(overview[index], sites.selection)
+        reader = sites.reader(block[index])
+        sampled = reader if overview is None else sites.reader(overview[index])
         picture = reader.read(grid.working_size if cutout.pixels is None else None)
         view = View.of(picture, settle(sites.intake, sampled), grid.site, cutout)
         results.append(np.moveaxis(sites.function(view), 0, -1))

@@ -7,8 +7,8 @@ import numpy as np
 
 from dask_structures.kernels import lanes
 from dask_structures.kernels.gradients import Scan, gradient_at, grey_at
+from dask_structures.kernels.jit import allocator, inline, subroutine
 from dask_structures.kernels.lanes import WIDTH, Lanes, fabs, load, store, sums_of_eight
-from dask_structures.kernels.subroutine import allocator, inline, subroutine
 from dask_structures.kernels.windows import BLOCK, CELL, MARGIN
 
 (

@@ -7,7 +7,7 @@ distances 0, 1, 2 and so on.
 
 import numpy as np
 
-from dask_structures.kernels.jit import kernel
+from dask_structures.kernels.jit import inline, kernel
 from dask_structures.kernels.lanes import WIDTH, Lanes, load, splat, sqrt, store
 from dask_structures.kernels.rows import (
     Rows,
@@ -17,7 +17,6 @@ from dask_structures.kernels.rows import (
     row_starts,
     scratch_row,
 )
-from dask_structures.kernels.subroutine import inline
 
 # Planes of `tensor_rows`: m and the two parts of d, averaged along the row only, then m itself.
 _M, _REAL, _IMAGINARY, _RAW = range(4)

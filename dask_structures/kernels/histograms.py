@@ -3,8 +3,8 @@
 import numpy as np
 
 from dask_structures.kernels import lanes
+from dask_structures.kernels.jit import inline
 from dask_structures.kernels.lanes import Lanes, if_greater, load, store
-from dask_structures.kernels.subroutine import inline
 
 
 @inline

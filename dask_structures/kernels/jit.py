@@ -12,6 +12,8 @@ Function = TypeVar("Function", bound=Callable[..., object])
 # Fused multiply-add is the only liberty taken: a site's bits must not depend on which SIMD lane
 # or loop remainder computes it, and NaN checks must survive.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+# Only kernels call these, and cache them. Without wrappers for Python they compile faster.
+_INNER = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 def kernel(function: Function) -> Function:
@@ -28,6 +30,16 @@ def summing_kernel(function: Function) -> Function:
     return cast(Function, cached(numba.njit(**options)(function)))
 
 
+def allocator(function: Function) -> Function:
+    """A step of a kernel that makes arrays."""
+    return cast(Function, numba.njit(**_INNER)(function))
+
+
+def subroutine(function: Function) -> Function:
+    """A step of a kernel that makes no arrays, and so needs no atomic reference counts."""
+    return cast(Function, numba.njit(_nrt=False, **_INNER)(function))
+
+
 def inline(function: Function) -> Function:
-    """A small helper that LLVM inlines into the kernels that call it."""
-    return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))
+    """A `subroutine` that LLVM inlines into its callers."""
+    return cast(Function, numba.njit(_nrt=False, forceinline=True, **_INNER)(function))

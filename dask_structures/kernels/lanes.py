@@ -19,7 +19,7 @@ from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from dask_structures.kernels.subroutine import allocator, inline
+from dask_structures.kernels.jit import allocator, inline
 
 NARROW_BYTES = 64
 _CPU_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES

@@ -9,9 +9,8 @@ import numpy as np
 
 from dask_structures.kernels import lanes
 from dask_structures.kernels.elementary import exp, log
-from dask_structures.kernels.jit import kernel
+from dask_structures.kernels.jit import inline, kernel
 from dask_structures.kernels.lanes import WIDE_BYTES, Lanes, aligned_zeros, load_wide, store
-from dask_structures.kernels.subroutine import inline
 
 TILE = 128
 WIDE = WIDE_BYTES // 4

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from dask_structures.kernels.jit import kernel
+from dask_structures.kernels.jit import inline, kernel
 from dask_structures.kernels.lanes import aligned_zeros, load_wide, store
 from dask_structures.kernels.mixture_density import TILE, WIDE, read_tile, write_tile
-from dask_structures.kernels.subroutine import inline
 
 
 @inline

@@ -3,9 +3,8 @@
 import numpy as np
 
 from dask_structures.kernels import gradients, histograms, lanes, windows
-from dask_structures.kernels.jit import kernel
+from dask_structures.kernels.jit import kernel, subroutine
 from dask_structures.kernels.lanes import WIDTH, load, store
-from dask_structures.kernels.subroutine import subroutine
 from dask_structures.kernels.windows import CELL
 
 WINDOWS = 3

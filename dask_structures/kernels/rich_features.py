@@ -3,9 +3,8 @@
 import numpy as np
 
 from dask_structures.kernels import cells, gradients, histograms, lanes, windows
-from dask_structures.kernels.jit import kernel
+from dask_structures.kernels.jit import inline, kernel, subroutine
 from dask_structures.kernels.lanes import WIDTH, Lanes, fabs, load, log, sqrt, store
-from dask_structures.kernels.subroutine import inline, subroutine
 from dask_structures.kernels.windows import CELL
 
 WINDOWS = 4

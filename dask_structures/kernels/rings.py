@@ -3,10 +3,9 @@
 import numpy as np
 
 from dask_structures.kernels.dimensionality import CONTRAST, CORNERNESS, GRADIENT, IMAGINARY, REAL
-from dask_structures.kernels.jit import kernel
+from dask_structures.kernels.jit import inline, kernel
 from dask_structures.kernels.lanes import WIDTH, Lanes, load, splat, sqrt, store
 from dask_structures.kernels.rows import Rows, fitted, repeat_ends, row_start, row_starts
-from dask_structures.kernels.subroutine import inline
 
 RING_RADIUS = 3
 SHAPE_PLANES = 6

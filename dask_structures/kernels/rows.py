@@ -11,9 +11,8 @@ from llvmlite import ir
 from numba.extending import intrinsic
 
 from dask_structures.kernels.gradients import grey_level
-from dask_structures.kernels.jit import kernel
+from dask_structures.kernels.jit import allocator, inline, kernel
 from dask_structures.kernels.lanes import WIDTH, Lanes, load, padded, splat, store, zeros
-from dask_structures.kernels.subroutine import allocator, inline
 
 f32 = np.float32
 # Far outside any image's range, yet squares of it are finite.

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from dask_structures.kernels import lanes
+from dask_structures.kernels.jit import allocator, inline, subroutine
 from dask_structures.kernels.lanes import WIDTH, load, store
-from dask_structures.kernels.subroutine import allocator, inline, subroutine
 
 BLOCK = 16
 CELL = 8
