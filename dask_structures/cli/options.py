@@ -76,7 +76,9 @@ class Compute:
             context = local_cluster(workers, self.dashboard, self.memory_limit)
         else:
             context = using_threads(workers)
-        gc.enable()  # the imports are over
+        # The imports are over, and what they made need never be searched for cycles.
+        gc.freeze()
+        gc.enable()
         with context:
             yield
 

@@ -1,6 +1,7 @@
 """JPEG, with Pillow's pixels but faster, and with libjpeg's warnings of lost data heeded."""
 
 import io
+import re
 from functools import partial
 
 import numpy as np
@@ -25,6 +26,7 @@ from dask_structures.model.picture import Header, Picture
 _CUT_SHORT = "Premature end of JPEG file"
 _LOST_DATA = ("premature end of data segment", "bad Huffman code", "instead of RST")
 _END_OF_IMAGE = b"\xff\xd9"
+_APP1 = re.compile(b"\xff\xe1")  # the marker of EXIF and XMP, which coded pixels never hold
 _MODES = {"Gray": "L", "CMYK": "CMYK", "YCCK": "CMYK"}
 
 
@@ -33,7 +35,7 @@ def open_plain_jpeg(content: bytes, selection: Selection) -> "JpegReader | None"
 
     That parsing costs a small photo a tenth of its whole labelling.
     """
-    if b"Exif\0\0" in content or b"tiff:Orientation" in content:
+    if _APP1.search(content):
         return None
     try:
         height, width, space, _ = simplejpeg.decode_jpeg_header(content)

@@ -1,6 +1,7 @@
 """A trained model: features, evidence and prior, from pixels to posterior."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,7 +39,7 @@ class Model:
     def classes(self) -> tuple[str, ...]:
         return self.encoding.classes
 
-    @property
+    @cached_property
     def reach(self) -> int:
         """How many working pixels beyond a tile can change its results."""
         sites = self.tree.reach if self.tree else 0
