@@ -19,6 +19,9 @@ COPY deploy/dask-tls.yaml /etc/dask-tls.yaml
 ENV HOME=/tmp
 ENV NUMBA_CACHE_DIR=/tmp/numba
 ENV PYTHONUNBUFFERED=1
+# Spares workers a page fault for every 4 kB of every image that they decode.
+ENV MALLOC_MMAP_THRESHOLD_=16777216
+ENV MALLOC_TOP_PAD_=16777216
 USER 1000:1000
 WORKDIR /data
 CMD ["dask-structures", "--help"]

@@ -10,6 +10,8 @@ from dask_structures import __version__
 from dask_structures.errors import StructuresError
 from dask_structures.jobs.progress import log
 
+# Under Dask's own setting, glibc hands each freed image back and faults the next one in anew.
+_KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": 1 << 24, "MALLOC_TOP_PAD_": 1 << 24}
 _checked: WeakSet[Any] = WeakSet()
 
 
@@ -18,14 +20,16 @@ def local_cluster(
     workers: int, dashboard_port: int | None, memory: str | None = None
 ) -> Iterator[Any]:
     """One process per worker, listening on loopback only."""
-    from dask.utils import parse_bytes
+    import dask.utils
     from distributed import Client, LocalCluster
 
     try:
-        limit = parse_bytes(memory) if memory else None
+        limit = dask.utils.parse_bytes(memory) if memory else None
     except ValueError:
         raise StructuresError(f"a memory limit is a size such as 1GB, not {memory!r}") from None
+    setting = "distributed.nanny.pre-spawn-environ"
     with (
+        dask.config.set({setting: dask.config.get(setting) | _KEEP_FREED_MEMORY}),
         LocalCluster(
             n_workers=workers,
             threads_per_worker=1,
