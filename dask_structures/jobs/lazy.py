@@ -99,14 +99,21 @@ def lazy_mosaic(mosaic: Mosaic) -> da.Array:
 def corpus_stacks(corpus: Ingested) -> list[tuple[Header, list[str], da.Array]]:
     """A corpus's images as `(image, y, x, channel)` stacks of one size and kind each."""
     table, stacks = corpus.table, dict[Any, tuple[list[str], list[da.Array]]]()
-    images = [(i, row) for i, row in enumerate(corpus.bounds[:-1]) if table["status"][row] == OK]
+    # A part holds images of one kind, in the order of their names.
+    images = sorted(
+        (table["part"][row], table["offset"][row], index, row)
+        for index, row in enumerate(corpus.bounds[:-1])
+        if table["status"][row] == OK
+    )
 
-    def run_of(image: tuple[int, int]) -> Any:
-        index, row = image
-        return table["part"][row], table["offset"][row] - index, table.header(row)
+    def run_of(item: tuple[int, Any]) -> Any:
+        position, (part, offset, _, row) = item
+        return part, offset - position, table.header(row)
 
-    for (part, _, header), members in groupby(images, run_of):
-        indices, rows = zip(*members, strict=True)
+    runs = [[image for _, image in run] for _, run in groupby(enumerate(images), run_of)]
+    for run in sorted(runs, key=lambda run: run[0][2]):
+        (part, *_), _, indices, rows = zip(*run, strict=True)
+        header = table.header(rows[0])
         if table["tiles"][rows[0]] > 1:
             pixels = lazy_mosaic(corpus.mosaic(indices[0]))[None]
         else:
@@ -117,6 +124,10 @@ def corpus_stacks(corpus: Ingested) -> list[tuple[Header, list[str], da.Array]]:
         names, pieces = stacks.setdefault((header, pixels.shape[3]), ([], []))
         names += [corpus.names[index] for index in indices]
         pieces.append(pixels)
-    return [
-        (header, names, da.concatenate(pieces)) for (header, _), (names, pieces) in stacks.items()
-    ]
+    return [(header, *_by_name(*stack)) for (header, _), stack in stacks.items()]
+
+
+def _by_name(names: list[str], pieces: list[da.Array]) -> tuple[list[str], da.Array]:
+    """Images that a later run added lie in other parts than their neighbours."""
+    order, stack = sorted(range(len(names)), key=names.__getitem__), da.concatenate(pieces)
+    return sorted(names), stack if names == sorted(names) else stack[order]
