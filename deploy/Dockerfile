@@ -20,8 +20,10 @@ ENV HOME=/tmp
 ENV NUMBA_CACHE_DIR=/tmp/numba
 ENV PYTHONUNBUFFERED=1
 # Spares workers a page fault for every 4 kB of every image that they decode.
-ENV MALLOC_MMAP_THRESHOLD_=16777216
-ENV MALLOC_TOP_PAD_=16777216
+ENV MALLOC_MMAP_THRESHOLD_=2097152
+ENV MALLOC_TOP_PAD_=4194304
+# Tasks leave nothing to spill, so a worker that paused for lack of memory would never go on.
+ENV DASK_DISTRIBUTED__WORKER__MEMORY__PAUSE=False
 USER 1000:1000
 WORKDIR /data
 CMD ["dask-structures", "--help"]

@@ -11,7 +11,13 @@ from dask_structures.errors import StructuresError
 from dask_structures.jobs.progress import log
 
 # Under Dask's own setting, glibc hands each freed image back and faults the next one in anew.
-_KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": 1 << 24, "MALLOC_TOP_PAD_": 1 << 24}
+_KEEP_FREED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": 1 << 21, "MALLOC_TOP_PAD_": 1 << 22}
+_LEAN = {
+    # Dask would keep the last thousand messages of each connection, tasks' arguments and all.
+    "distributed.admin.low-level-log-length": 10,
+    # Our workers hold nothing to spill, so a paused one would wait for ever, and not restart.
+    "distributed.worker.memory.pause": False,
+}
 _checked: WeakSet[Any] = WeakSet()
 
 
@@ -29,7 +35,7 @@ def local_cluster(
         raise StructuresError(f"a memory limit is a size such as 1GB, not {memory!r}") from None
     setting = "distributed.nanny.pre-spawn-environ"
     with (
-        dask.config.set({setting: dask.config.get(setting) | _KEEP_FREED_MEMORY}),
+        dask.config.set(_LEAN | {setting: dask.config.get(setting) | _KEEP_FREED_MEMORY}),
         LocalCluster(
             n_workers=workers,
             threads_per_worker=1,

@@ -21,8 +21,9 @@ from dask_structures.model.serial import decode, encode, fingerprint
 
 Result = TypeVar("Result")
 
-_GROUP_SITES = (1 << 16, 1 << 19)
-_KEPT_BYTES = 192 << 20
+_GROUP_SITES = (1 << 16, 1 << 18)
+_GROUP_COLUMNS = ("name", "part", "offset", "length", "top", "left", "columns", "site")
+_KEPT_BYTES = 128 << 20
 _WORTH_SAVING_SECONDS = 0.5
 
 
@@ -68,6 +69,8 @@ class Group:
 
     store: Store
     rows: Table
+    """Only the `_GROUP_COLUMNS`, since they travel at every step."""
+    n_classes: int
     key: str
 
     def label_maps(self) -> list[np.ndarray]:
@@ -89,7 +92,7 @@ class Group:
         def load() -> list[np.ndarray]:
             labels = np.concatenate([labels.ravel() for labels in self.label_maps()])
             features = np.concatenate(self.store.read_rows(self.rows, "features"))
-            return [_by_feature(features[labels == c]) for c in range(self.rows["share"].shape[1])]
+            return [_by_feature(features[labels == c]) for c in range(self.n_classes)]
 
         return _kept.get(f"{self.key} classes", load)
 
@@ -126,8 +129,13 @@ class TrainingSet:
         self._saved = set(names_in(self.store.place / "checkpoints"))
 
     def group(self, rows: slice | np.ndarray) -> Group:
-        chosen = self.rows.take(rows)
-        return Group(self.store, chosen, fingerprint([chosen["part"].tolist(), chosen["offset"]]))
+        chosen = Table({column: self.rows[column][rows] for column in _GROUP_COLUMNS})
+        return Group(
+            self.store,
+            chosen,
+            self.n_classes,
+            fingerprint([chosen["part"].tolist(), chosen["offset"]]),
+        )
 
     def __enter__(self) -> "TrainingSet":
         return self
