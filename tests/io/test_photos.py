@@ -47,12 +47,18 @@ def test_lossless_formats_agree_at_any_size_whatever_the_suffix(tmp_path, format
 
 
 @pytest.mark.parametrize(
-    ("name", "mode"), [("a.jpg", "CMYK"), ("a.tif", "CMYK"), ("a.avif", "RGB"), ("a.png", "P")]
+    ("name", "mode"), [("a.jpg", "CMYK"), ("a.tif", "CMYK"), ("a.avif", "RGB")]
 )
 def test_lossy_forms_come_close(tmp_path, name, mode):
-    image = Image.fromarray(SCENE)
-    (image.quantize() if mode == "P" else image.convert(mode)).save(tmp_path / name)
+    Image.fromarray(SCENE).convert(mode).save(tmp_path / name)
     assert mean_error(read(tmp_path / name).pixels, SCENE) < 6
+
+
+def test_a_palette_image_has_its_palettes_colours(tmp_path):
+    image = Image.fromarray(SCENE).quantize()
+    image.save(tmp_path / "a.png")
+    colours = np.reshape(image.getpalette(), (-1, 3))
+    np.testing.assert_array_equal(read(tmp_path / "a.png").pixels, colours[np.asarray(image)])
 
 
 def test_heic_is_read_upright(tmp_path):

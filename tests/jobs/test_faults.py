@@ -4,6 +4,7 @@ import signal
 import subprocess
 import threading
 import time
+from functools import partial
 
 import dask
 import psutil
@@ -115,7 +116,9 @@ def test_ctrl_c_stops_a_run_and_leaves_no_process(towns, tmp_path, how):
     for index in range(20_000):
         (tmp_path / f"images/{index}.jpg").symlink_to(towns / "images/town-000.jpg")
     command = [*COMMAND, "label", "images", "labels.zarr", how]
-    run = psutil.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True)
+    # Tests that a shell runs in the background would pass on its order to ignore Ctrl-C.
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    run = psutil.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True, preexec_fn=listen)
     while len(list(tmp_path.glob("labels.zarr/done/*.json"))) < 2:
         assert run.poll() is None
         time.sleep(0.02)
