@@ -1,8 +1,11 @@
-"""`exp` and `log` without library calls, so that loops over them vectorise."""
+"""`exp`, `log` and `max` without library calls or branches, so that loops over them vectorise."""
 
 import math
+from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
 
 from dask_structures.kernels.jit import inline
 
@@ -12,6 +15,18 @@ _LOG_TERMS = tuple(2 / power for power in range(17, 0, -2))
 _ROOT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 # Adding this leaves a float64's rounded value in its lowest bits.
 _ROUNDER = 1.5 * 2**52
+
+
+@intrinsic
+def larger(context: Any, first: Any, second: Any) -> Any:
+    """For `a[i] = max(a[i], b)`, which LLVM would make a conditional store, and leave scalar."""
+
+    def lower(context: Any, builder: Any, signature: Any, pair: Any) -> Any:
+        kind = pair[0].type
+        declared = ir.FunctionType(kind, [kind, kind])
+        return builder.call(builder.module.declare_intrinsic("llvm.maxnum", [kind], declared), pair)
+
+    return first(first, first), lower
 
 
 @inline

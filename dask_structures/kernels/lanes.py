@@ -1,4 +1,4 @@
-"""Several floats that a kernel treats as one number: 64 bytes of them, or more from `load_wide`.
+"""Several floats that a kernel treats as one number: 64 bytes of them, from a plain `load`.
 
 LLVM lowers them to whatever SIMD the CPU has. Unlike a loop left to the auto-vectoriser, they
 keep sums in registers and have no scalar remainder, so every lane gets the same bits. They take
@@ -23,8 +23,9 @@ from dask_structures.kernels.jit import allocator, inline
 
 NARROW_BYTES = 64
 _CPU_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
-WIDE_BYTES = 256 if "+avx512f" in _CPU_FEATURES else 128
-"""Four registers, where the CPU has AVX-512 or AVX2. Numba's cache is keyed by its features."""
+REGISTER_BYTES = 64 if "+avx512f" in _CPU_FEATURES else 32
+"""With AVX-512 or AVX2. Numba's cache is keyed by the CPU's features."""
+WIDE_BYTES = 4 * REGISTER_BYTES
 WIDTH = 16
 """The lanes in a `load` of float32."""
 Lanes = Any
@@ -186,6 +187,7 @@ def _loader(n_bytes: int) -> Callable[..., Lanes]:
 # The values of a C-contiguous float array that start at an index, which is an int or a tuple.
 load = _loader(NARROW_BYTES)
 load_wide = _loader(WIDE_BYTES)
+load_register = _loader(REGISTER_BYTES)  # for loops that keep many sums at once
 
 
 @intrinsic

@@ -6,7 +6,14 @@ import numpy as np
 
 from dask_structures.kernels.elementary import exp, log
 from dask_structures.kernels.jit import inline, kernel
-from dask_structures.kernels.lanes import NARROW_BYTES, aligned_zeros, load, store
+from dask_structures.kernels.lanes import (
+    REGISTER_BYTES,
+    WIDE_BYTES,
+    aligned_zeros,
+    load_register,
+    load_wide,
+    store,
+)
 from dask_structures.kernels.mixture_density import (
     NEGLIGIBLE,
     TILE,
@@ -20,53 +27,47 @@ _RUN = 128 * TILE
 
 
 @inline
-def _load_four(array: np.ndarray, index: int, step: int) -> Any:
+def _load_three(array: np.ndarray, index: int, step: int) -> Any:
     return (
-        load(array, index),
-        load(array, index + step),
-        load(array, index + 2 * step),
-        load(array, index + 3 * step),
+        load_register(array, index),
+        load_register(array, index + step),
+        load_register(array, index + 2 * step),
     )
 
 
 @inline
-def _store_four(array: np.ndarray, index: int, step: int, four: Any) -> None:
-    for position in range(4):
-        store(array, index + position * step, four[position])
+def _store_three(array: np.ndarray, index: int, step: int, three: Any) -> None:
+    for position in range(3):
+        store(array, index + position * step, three[position])
 
 
 @inline
 def _add_products(sums: Any, left: Any, right: Any) -> Any:
-    return (
-        sums[0] + left * right[0],
-        sums[1] + left * right[1],
-        sums[2] + left * right[2],
-        sums[3] + left * right[3],
-    )
+    return sums[0] + left * right[0], sums[1] + left * right[1], sums[2] + left * right[2]
 
 
 @inline
 def _add_gram(rows: np.ndarray, side: int, sums: np.ndarray, at: int) -> None:
-    """Add the lower triangle of `rows @ rows.T`, in blocks of 4x4, to lane-wise sums."""
-    lanes = NARROW_BYTES // rows.itemsize
-    for i in range(0, side, 4):
-        for j in range(0, i + 1, 4):
+    """Add the lower triangle of `rows @ rows.T` to lane-wise sums.
+
+    Blocks of 3x3 are the largest whose sums and factors fit in AVX2's 16 registers.
+    """
+    lanes = REGISTER_BYTES // rows.itemsize
+    for i in range(0, side, 3):
+        for j in range(0, i + 1, 3):
             corner, down = at + (i * side + j) * lanes, side * lanes
-            a = _load_four(sums, corner, lanes)
-            b = _load_four(sums, corner + down, lanes)
-            c = _load_four(sums, corner + 2 * down, lanes)
-            d = _load_four(sums, corner + 3 * down, lanes)
+            a = _load_three(sums, corner, lanes)
+            b = _load_three(sums, corner + down, lanes)
+            c = _load_three(sums, corner + 2 * down, lanes)
             for row in range(0, TILE, lanes):
-                left = _load_four(rows, i * TILE + row, TILE)
-                right = _load_four(rows, j * TILE + row, TILE)
+                left = _load_three(rows, i * TILE + row, TILE)
+                right = _load_three(rows, j * TILE + row, TILE)
                 a = _add_products(a, left[0], right)
                 b = _add_products(b, left[1], right)
                 c = _add_products(c, left[2], right)
-                d = _add_products(d, left[3], right)
-            _store_four(sums, corner, lanes, a)
-            _store_four(sums, corner + down, lanes, b)
-            _store_four(sums, corner + 2 * down, lanes, c)
-            _store_four(sums, corner + 3 * down, lanes, d)
+            _store_three(sums, corner, lanes, a)
+            _store_three(sums, corner + down, lanes, b)
+            _store_three(sums, corner + 2 * down, lanes, c)
 
 
 @inline
@@ -95,8 +96,8 @@ def expected_moments(
     `features` is `(feature, row)`; empty `weights` stand for ones.
     """
     n_components, n_features = means.shape
-    lanes = NARROW_BYTES // means.itemsize
-    side = (n_features + 4) // 4 * 4
+    lanes = REGISTER_BYTES // means.itemsize
+    side = (n_features + 3) // 3 * 3
     moments = np.zeros((n_components, n_features + 1, n_features + 1))
     sums = aligned_zeros(n_components * side * side * lanes, means.dtype)
     tile = aligned_zeros(n_features * TILE, means.dtype)
@@ -117,11 +118,11 @@ def expected_moments(
                 log_likelihood[row] += weight[row] * (highest[row] + log(total[row]))
                 scale[row] = np.sqrt(weight[row] / total[row])
             for k in range(n_components):
-                for row in range(0, TILE, lanes):
-                    root = load(scores, k * TILE + row) * load(scale, row)
+                for row in range(0, TILE, WIDE_BYTES // means.itemsize):
+                    root = load_wide(scores, k * TILE + row) * load_wide(scale, row)
                     store(rows, row, root)
                     for j in range(n_features):
-                        centred = load(tile, j * TILE + row) - means[k, j]
+                        centred = load_wide(tile, j * TILE + row) - means[k, j]
                         store(rows, (j + 1) * TILE + row, centred * root)
                 _add_gram(rows, side, sums, k * side * side * lanes)
         for k in range(n_components):

@@ -8,7 +8,7 @@ log density, weight included, is `offsets[k]` less that sum.
 import numpy as np
 
 from dask_structures.kernels import lanes
-from dask_structures.kernels.elementary import exp, log
+from dask_structures.kernels.elementary import exp, larger, log
 from dask_structures.kernels.jit import inline, kernel
 from dask_structures.kernels.lanes import WIDE_BYTES, Lanes, aligned_zeros, load_wide, store
 
@@ -78,7 +78,7 @@ def highest_scores(scores: np.ndarray, first: int, last: int, highest: np.ndarra
     highest[:] = -np.inf
     for k in range(first, last):
         for row in range(TILE):
-            highest[row] = max(highest[row], scores[np.uintp(k * TILE + row)])
+            highest[row] = larger(highest[row], scores[np.uintp(k * TILE + row)])
 
 
 def log_densities(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dask_structures.kernels.elementary import exp
+from dask_structures.kernels.elementary import exp, larger
 from dask_structures.kernels.jit import kernel
 
 # Keeps every probability a normal float32, so that its logarithm is finite.
@@ -19,7 +19,7 @@ def best_class(scores: np.ndarray, log_priors: np.ndarray) -> np.ndarray:
             score = scores[c, site] + log_priors[c]
             # Without AVX-512, a conditional store of bytes does not vectorise.
             label[site] = max(label[site], np.uint8(c * (score > best[site])))
-            best[site] = max(best[site], score)
+            best[site] = larger(best[site], score)
     return label
 
 
@@ -31,7 +31,7 @@ def softmax(scores: np.ndarray, log_priors: np.ndarray) -> np.ndarray:
     total = np.zeros(n_sites, np.float32)
     for c in range(n_classes):
         for site in range(n_sites):
-            highest[site] = max(highest[site], scores[c, site] + log_priors[c])
+            highest[site] = larger(highest[site], scores[c, site] + log_priors[c])
     for c in range(n_classes):
         for site in range(n_sites):
             out[c, site] = exp(max(scores[c, site] + log_priors[c] - highest[site], _LOWEST))
