@@ -190,6 +190,22 @@ def expected_counts(
 
 
 @kernel
+def summed_expected_counts(
+    labels: np.ndarray, shapes: np.ndarray, transitions: np.ndarray, root: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """Of label maps that lie end to end. With a call for each, threads would queue for the GIL."""
+    counts, root_counts = np.zeros(transitions.shape), np.zeros(len(root))
+    log_likelihood, start = 0.0, 0
+    for height, width in shapes:
+        one = labels[start : start + height * width].reshape(height, width)
+        more_counts, more_root_counts, more = expected_counts(one, transitions, root)
+        counts += more_counts
+        root_counts += more_root_counts
+        log_likelihood, start = log_likelihood + more, start + height * width
+    return counts, root_counts, log_likelihood
+
+
+@kernel
 def voted_counts(labels: np.ndarray, n_classes: int) -> tuple[np.ndarray, np.ndarray]:
     """Transition and root counts of the trees in which each node takes its children's majority."""
     flat = labels.ravel()

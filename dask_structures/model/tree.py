@@ -1,6 +1,6 @@
 """The quad-tree prior over labels, and its EM statistics."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,7 +11,7 @@ from dask_structures.errors import StructuresError
 from dask_structures.kernels.quadtree import (
     N_LINKS,
     ROOT_SIDE,
-    expected_counts,
+    summed_expected_counts,
     tree_scores,
     voted_counts,
 )
@@ -89,13 +89,14 @@ class TreeStatistics:
 
 
 def summarise_trees(
-    label_maps: Iterable[np.ndarray], n_classes: int, prior: TreePrior | None
+    label_maps: Sequence[np.ndarray], n_classes: int, prior: TreePrior | None
 ) -> TreeStatistics:
     """The E step under `prior` or, without one, the counts of majority-vote trees."""
+    if prior is not None:
+        flat = np.concatenate(label_maps, axis=None)
+        shapes = np.array([labels.shape for labels in label_maps])
+        return TreeStatistics(*summed_expected_counts(flat, shapes, prior.transitions, prior.root))
     total = TreeStatistics(np.zeros((N_LINKS, n_classes, n_classes)), np.zeros(n_classes), 0.0)
     for labels in label_maps:
-        if prior is None:
-            total += TreeStatistics(*voted_counts(labels, n_classes), 0.0)
-        else:
-            total += TreeStatistics(*expected_counts(labels, prior.transitions, prior.root))
+        total += TreeStatistics(*voted_counts(labels, n_classes), 0.0)
     return total
