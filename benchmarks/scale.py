@@ -98,6 +98,12 @@ def train(corel: Path, scratch: Path, count: int) -> None:
     report(f"train on {count // 10:,} images", small)
     report(f"train on {count:,} images", large)
     verdict("ten times the images take", large.seconds / small.seconds, most=11)
+    alone = command(whole, *LIMITED, "--workers", "1").seconds
+    verdict(
+        f"{CORES} processes against 1, which takes {alone:.0f} s",
+        alone / large.seconds,
+        least=0.9 * CORES,
+    )
 
 
 def overheads(corel: Path, scratch: Path, count: int) -> None:
