@@ -7,3 +7,5 @@ jobqueue:
     processes: 4
     memory: 16GB
     walltime: "04:00:00"
+    # Tasks leave nothing to spill, so a worker that paused for lack of memory would never go on.
+    job-script-prologue: ["export DASK_DISTRIBUTED__WORKER__MEMORY__PAUSE=False"]
