@@ -28,6 +28,7 @@ def test_a_command_runs_on_a_submitted_job(own_towns, town_model, town_labels, t
 
     labels = dst.open_labels(own_towns / "out.zarr")
     assert len(labels) == 12 and all(labels[name].equals(town_labels[name]) for name in labels)
-    assert "#SBATCH --cpus-per-task=8" in (home / "job.sh").read_text()
+    script = (home / "job.sh").read_text()
+    assert "#SBATCH --cpus-per-task=8" in script and "MEMORY__PAUSE=False" in script
     assert "Registered to:      tls://127.0.0.1" in (home / "job.log").read_text()
     assert not list(home.rglob("cluster.pem"))
